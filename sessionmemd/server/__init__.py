@@ -1,0 +1,1 @@
+"""The socket: listener, connections and one handler for each operation."""

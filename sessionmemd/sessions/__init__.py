@@ -1,0 +1,1 @@
+"""One owner per session: its write lock, lease and cached index."""
