@@ -1,0 +1,219 @@
+"""Lays a draft out as Markdown, within the token limits.
+
+Both limits hold for the text as returned. Nothing is cut in the middle: what goes is a whole
+item, or a whole part at the end of one, lowest rank first. An item is one line that cannot open
+a Markdown block, so no text from a conversation can forge a heading.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec import Struct
+
+from sessionmemd.notes.masking import mask
+from sessionmemd.notes.template import MODEL_PREFIX, SHARED_SECTIONS, TITLE, Template, fill
+from sessionmemd.notes.tokens import Counter
+
+_UNTITLED = "Session notes"
+_CUT_MARK = " …"
+_MODEL_RANK = 12.0
+_MODEL_ITEM_CHARS = 600
+_MODEL_ITEMS = 100
+# More characters than any tokenizer packs into a token of prose.
+_CHARS_PER_TOKEN = 16
+_ESCAPE_CODE = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
+_UNSEEN = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u202a-\u202e\u2066-\u2069\ufeff]")
+_BLOCK_START = re.compile(r"(?:[ >]|[-+*] |\d{1,9}[.)] )*+(?=#|<|```|~~~|[=-]+$)")
+
+
+class Part(Struct, frozen=True):
+    """Text that extends an item if there is room. It brings its own separator."""
+
+    text: str
+    rank: float
+
+
+class Item(Struct, frozen=True):
+    """One line of the notes, citing the entry `source`. Ranks compare across sections."""
+
+    text: str
+    rank: float
+    source: str = ""
+    parts: tuple[Part, ...] = ()
+
+
+class Limits(Struct, frozen=True):
+    section_tokens: int
+    max_tokens: int
+
+
+class Draft(Struct, frozen=True):
+    """All that the notes could say: each template variable's items, in reading order."""
+
+    sections: Mapping[str, Sequence[Item]]
+
+    def adding(self, sections: Mapping[str, Sequence[str]]) -> "Draft":
+        """Return this draft with a model's items, given oldest first, ahead of its own.
+
+        Only the shared sections and the model's own can be reached, whatever the names.
+        """
+        merged = dict(self.sections)
+        for name, texts in sections.items():
+            variable = name if name in SHARED_SECTIONS else MODEL_PREFIX + name
+            merged[variable] = [*_model_items(texts), *merged.get(variable, ())]
+        return Draft(merged)
+
+
+def render(draft: Draft, template: Template, limits: Limits, counter: Counter) -> str:
+    """Return the notes: the highest-ranking items that fit both limits."""
+    page = _Page(draft, template)
+    frame = page.text()
+    room = limits.max_tokens - counter.count(frame)
+    if room < 0:
+        return _leading_lines(frame.splitlines(), limits.max_tokens, counter)
+    taken = _take(page, Limits(limits.section_tokens, room), counter)
+    # A text need not count as the sum of its pieces, so the real text has the last word.
+    for name in page.shown:
+        own = [piece for piece in taken if piece.section == name]
+        while own and (excess := counter.count(page.body(name)) - limits.section_tokens) > 0:
+            _give_back(page, own, excess)
+    taken = [piece for piece in taken if page.shows(piece)]
+    while (excess := counter.count(text := page.text()) - limits.max_tokens) > 0:
+        _give_back(page, taken, excess)
+    return text
+
+
+def quote(text: str, tokens: int, counter: Counter) -> str:
+    """Return the leading lines of `text` that fit `tokens`, masked, as a block quote."""
+    lines = []
+    for line in mask(visible(text[: max(tokens, 64) * _CHARS_PER_TOKEN])).strip().splitlines():
+        lines.append(f"> {_defused(line.expandtabs(2).rstrip())}".rstrip())
+    whole = "\n".join(lines)
+    if counter.count(whole) <= tokens:
+        return whole
+    # A summary may be one long line, so the cut falls between words.
+    fits, too_long = 0, len(whole)
+    while too_long - fits > 1:
+        middle = (fits + too_long) // 2
+        if counter.count(_cut_at(whole, middle)) <= tokens:
+            fits = middle
+        else:
+            too_long = middle
+    return _cut_at(whole, fits)
+
+
+def visible(text: str) -> str:
+    """Return `text` without terminal escape codes and invisible control characters."""
+    return _UNSEEN.sub("", _ESCAPE_CODE.sub("", text))
+
+
+class _Piece(Struct):
+    """An item's own text (depth 0), or its part number `depth`."""
+
+    rank: float
+    section: str
+    index: int
+    depth: int
+    tokens: int = 0
+
+
+class _Page:
+    """The items chosen so far: for each section, item index to number of pieces shown."""
+
+    def __init__(self, draft: Draft, template: Template) -> None:
+        self.template = template
+        self.items = {name: draft.sections.get(name, ()) for name in template.variables}
+        self.shown: dict[str, dict[int, int]] = {name: {} for name in template.variables}
+
+    def pieces(self) -> Iterator[_Piece]:
+        for name, items in self.items.items():
+            for index, item in enumerate(items):
+                rank = item.rank
+                yield _Piece(rank, name, index, 0)
+                for depth, part in enumerate(item.parts, start=1):
+                    rank = min(rank, part.rank)
+                    yield _Piece(rank, name, index, depth)
+
+    def shows(self, piece: _Piece) -> bool:
+        return self.shown[piece.section].get(piece.index, 0) > piece.depth
+
+    def line(self, name: str, index: int, pieces: int) -> str:
+        item = self.items[name][index]
+        text = item.text + "".join(part.text for part in item.parts[: pieces - 1])
+        if pieces <= len(item.parts):
+            text += _CUT_MARK
+        if item.source:
+            text += f" [{item.source}]"
+        text = _defused(" ".join(visible(text).split()))
+        return text if name == TITLE else f"- {text}"
+
+    def body(self, name: str) -> str:
+        chosen = sorted(self.shown[name].items())
+        return "\n".join(self.line(name, index, pieces) for index, pieces in chosen if pieces)
+
+    def text(self) -> str:
+        values = {name: self.body(name) for name in self.shown}
+        values[TITLE] = values.get(TITLE) or _UNTITLED
+        return fill(self.template.text, values)
+
+
+def _take(page: _Page, room: Limits, counter: Counter) -> list[_Piece]:
+    """Show pieces in order of rank while they fit, and return them in that order."""
+    taken = []
+    left = room.max_tokens
+    left_in = dict.fromkeys(page.shown, room.section_tokens)
+    for piece in sorted(page.pieces(), key=lambda piece: -piece.rank):
+        name, shown = piece.section, page.shown[piece.section]
+        fits = min(left, left_in[name])
+        if shown.get(piece.index, 0) != piece.depth or fits <= 0:
+            continue
+        if piece.depth:
+            piece.tokens = counter.count(page.items[name][piece.index].parts[piece.depth - 1].text)
+        else:
+            piece.tokens = counter.count(page.line(name, piece.index, 1) + "\n")
+        if piece.tokens <= fits:
+            shown[piece.index] = piece.depth + 1
+            left -= piece.tokens
+            left_in[name] -= piece.tokens
+            taken.append(piece)
+    return taken
+
+
+def _give_back(page: _Page, taken: list[_Piece], tokens: int) -> None:
+    """Hide the last pieces taken, at least one, until about `tokens` are freed."""
+    while taken and tokens > 0:
+        piece = taken.pop()
+        page.shown[piece.section][piece.index] = piece.depth
+        tokens -= piece.tokens
+
+
+def _model_items(texts: Sequence[str]) -> Iterator[Item]:
+    newest = list(dict.fromkeys(texts[-_MODEL_ITEMS:]))
+    for index, text in enumerate(newest):
+        line = " ".join(mask(visible(text[: 2 * _MODEL_ITEM_CHARS])).split())
+        if len(line) > _MODEL_ITEM_CHARS:
+            line = _cut_at(line, _MODEL_ITEM_CHARS)
+        if line:
+            age = len(newest) - 1 - index
+            yield Item(line, _MODEL_RANK / (1 + age / 2))
+
+
+def _defused(line: str) -> str:
+    """Escape what would make `line` a heading, an underline, a code fence or an HTML block."""
+    start = _BLOCK_START.match(line)
+    return f"{start[0]}\\{line[start.end() :]}" if start else line
+
+
+def _cut_at(text: str, end: int) -> str:
+    space = text.rfind(" ", max(end - 40, 2), end)
+    kept = text[: end if space < 0 else space].rstrip("> \n")
+    return kept + _CUT_MARK if kept else ""
+
+
+def _leading_lines(lines: list[str], tokens: int, counter: Counter) -> str:
+    kept = ""
+    for line in lines:
+        if counter.count(f"{kept}{line}\n") > tokens:
+            break
+        kept += f"{line}\n"
+    return kept

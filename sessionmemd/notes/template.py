@@ -1,0 +1,83 @@
+"""The template of the notes: Markdown with `{{name}}` variables.
+
+Variables are filled in one pass, so a value that spells a variable stays text.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+TITLE = "title"
+SECTIONS = (
+    "now",
+    "asked",
+    "files",
+    "commands",
+    "problems",
+    "decisions",
+    "system",
+    "results",
+    "log",
+)
+# The built-in sections to which a model may add.
+SHARED_SECTIONS = ("decisions", "system", "results")
+MODEL_PREFIX = "model."
+
+_VARIABLE = re.compile(r"\{\{([^{}\n]*)\}\}")
+_MODEL_VARIABLE = re.compile(r"model\.[A-Za-z][A-Za-z0-9_-]{0,39}")
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    """A checked template. `variables` lists each use, in order."""
+
+    text: str
+    variables: tuple[str, ...]
+
+    @classmethod
+    def parse(cls, text: str) -> "Template":
+        """Check `text`, or raise ValueError with the line and the cause."""
+        text = text.removeprefix("\ufeff").replace("\r\n", "\n").strip("\n") + "\n"
+        variables = []
+        for number, line in enumerate(text.split("\n"), start=1):
+            names = [name.strip() for name in _VARIABLE.findall(line)]
+            if fault := _fault(line, names):
+                raise ValueError(f"line {number} of the template: {fault}")
+            variables += names
+        if not set(variables) - {TITLE}:
+            raise ValueError("the template has no section; add a variable such as {{asked}}")
+        return cls(text, tuple(variables))
+
+    @property
+    def model_sections(self) -> tuple[str, ...]:
+        """The sections that a model may write, by the names that `Draft.adding` takes."""
+        return tuple(
+            name.removeprefix(MODEL_PREFIX)
+            for name in dict.fromkeys(self.variables)
+            if name in SHARED_SECTIONS or name.startswith(MODEL_PREFIX)
+        )
+
+
+def fill(text: str, values: Mapping[str, str]) -> str:
+    """Replace each `{{name}}` that `values` has, and leave any other as it stands."""
+    return _VARIABLE.sub(lambda match: values.get(match[1].strip(), match[0]), text)
+
+
+def _fault(line: str, names: list[str]) -> str | None:
+    if "{{" in _VARIABLE.sub("", line):
+        return 'a "{{" is not closed by "}}"'
+    for name in names:
+        if name == TITLE or name in SECTIONS:
+            continue
+        own_name = name.removeprefix(MODEL_PREFIX)
+        if own_name in SHARED_SECTIONS:
+            return f'write "{own_name}" for "{name}": a model already adds to that section'
+        if not _MODEL_VARIABLE.fullmatch(name):
+            known = ", ".join((TITLE, *SECTIONS))
+            return f'unknown variable "{name}"; use {known}, or model.NAME for a model to write'
+    return None
+
+
+DEFAULT_TEMPLATE = Template.parse(
+    "# {{title}}\n" + "".join(f"\n## {name.title()}\n{{{{{name}}}}}\n" for name in SECTIONS)
+)

@@ -1,0 +1,109 @@
+"""Token counts: tiktoken's o200k_base when its vocabulary is on disk, else an estimate.
+
+Only `fetch_vocabulary` may use the network. Loading reads the file itself, because tiktoken's
+loader deletes a corrupt copy and downloads another.
+"""
+
+import base64
+import hashlib
+import math
+import os
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import tiktoken
+from tiktoken.load import read_file_cached
+
+VOCABULARY_URL = "https://openaipublic.blob.core.windows.net/encodings/o200k_base.tiktoken"
+_SHA256 = "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d"
+_FETCHED_NAME = "o200k_base.tiktoken"
+# tiktoken panics on a million spaces, and is slow well before that.
+_PIECE = 16 * 1024
+
+# How o200k_base splits text into words. tiktoken hands this out only along with a download.
+_LEAD = r"[^\r\n\p{L}\p{N}]?"
+_UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
+_LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_CLITIC = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+_WORDS = (
+    rf"{_LEAD}{_UPPER}*{_LOWER}+{_CLITIC}|{_LEAD}{_UPPER}+{_LOWER}*{_CLITIC}"
+    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+_DIGITS = b"0123456789"
+_WIDE_LEADS = bytes(range(0xE0, 0x100))
+
+
+@dataclass(frozen=True, slots=True)
+class Counter:
+    """A named way to count the tokens of a text. Any thread may call `count`."""
+
+    name: str
+    count: Callable[[str], int]
+
+
+def _estimate(text: str) -> int:
+    """Four bytes make a token; digits and three-byte scripts such as CJK cost more."""
+    data = text.encode(errors="replace")
+    digits = len(data) - len(data.translate(None, _DIGITS))
+    wide = len(data) - len(data.translate(None, _WIDE_LEADS))
+    return math.ceil((len(data) + 2 * digits + wide / 2) / 4)
+
+
+ESTIMATE = Counter("estimate", _estimate)
+
+
+def load_counter(vocabulary: Path | None, data_dir: Path) -> Counter:
+    """Return the best counter that the disk allows. Blocks for about half a second.
+
+    Raises ValueError if `vocabulary` is given and is not o200k_base.
+    """
+    if vocabulary is not None:
+        return _exact_counter(vocabulary)
+    copies = [data_dir / _FETCHED_NAME]
+    if cache := os.environ.get("TIKTOKEN_CACHE_DIR"):
+        key = hashlib.sha1(VOCABULARY_URL.encode(), usedforsecurity=False).hexdigest()
+        copies.insert(0, Path(cache, key))
+    for copy in copies:
+        try:
+            return _exact_counter(copy)
+        except ValueError:
+            continue
+    return ESTIMATE
+
+
+def fetch_vocabulary(data_dir: Path) -> Path:
+    """Put the vocabulary where `load_counter` finds it, and return that file.
+
+    Raises OSError if it can't be downloaded or saved, and ValueError if it arrives damaged.
+    """
+    data = read_file_cached(VOCABULARY_URL, _SHA256)
+    data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=data_dir, prefix=_FETCHED_NAME, delete=False) as file:
+        file.write(data)
+    return Path(file.name).replace(data_dir / _FETCHED_NAME)
+
+
+def _exact_counter(file: Path) -> Counter:
+    remedy = 'run "sessionmemd fetch-tokenizer" and remove the setting, or name a good copy'
+    try:
+        data = file.read_bytes()
+    except OSError as error:
+        raise ValueError(f"can't read the vocabulary {file}: {error.strerror}; {remedy}") from error
+    if hashlib.sha256(data).hexdigest() != _SHA256:
+        raise ValueError(f"{file} is not the o200k_base vocabulary (wrong SHA-256); {remedy}")
+    rows = map(bytes.split, data.splitlines())
+    ranks = {base64.b64decode(token): int(rank) for token, rank in rows}
+    encoding = tiktoken.Encoding(
+        "o200k_base", pat_str=_WORDS, mergeable_ranks=ranks, special_tokens={}
+    )
+    return Counter(encoding.name, partial(_count_exactly, encoding))
+
+
+def _count_exactly(encoding: tiktoken.Encoding, text: str) -> int:
+    total = 0
+    for start in range(0, len(text), _PIECE):
+        total += len(encoding.encode_ordinary(text[start : start + _PIECE]))
+    return total
