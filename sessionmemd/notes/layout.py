@@ -1,7 +1,7 @@
 """Lays a draft out as Markdown, within the token limits.
 
 Both limits hold for the text as returned. Nothing is cut in the middle: what goes is a whole
-item, or a whole part at the end of one, lowest rank first. An item is one line that cannot open
+item, or a whole part of one, lowest rank first. An item is one line that cannot open
 a Markdown block, so no text from a conversation can forge a heading.
 """
 
@@ -16,7 +16,8 @@ from sessionmemd.notes.tokens import Counter
 
 _UNTITLED = "Session notes"
 _CUT_MARK = " …"
-_MODEL_RANK = 12.0
+_SMALLEST_PIECE = 3
+_MODEL_SHARE = 8
 _MODEL_ITEM_CHARS = 600
 _MODEL_ITEMS = 100
 # More characters than any tokenizer packs into a token of prose.
@@ -108,48 +109,52 @@ def visible(text: str) -> str:
 
 
 class _Piece(Struct):
-    """An item's own text (depth 0), or its part number `depth`."""
+    """An item's own text (`place` 0), or its part number `place`."""
 
     rank: float
     section: str
     index: int
-    depth: int
+    place: int
     tokens: int = 0
 
 
 class _Page:
-    """The items chosen so far: for each section, item index to number of pieces shown."""
+    """The pieces chosen so far: for each section and each item, the places that are shown."""
 
     def __init__(self, draft: Draft, template: Template) -> None:
         self.template = template
         self.items = {name: draft.sections.get(name, ()) for name in template.variables}
-        self.shown: dict[str, dict[int, int]] = {name: {} for name in template.variables}
+        self.shown: dict[str, list[set[int]]] = {
+            name: [set() for _ in items] for name, items in self.items.items()
+        }
 
     def pieces(self) -> Iterator[_Piece]:
+        """Yield every piece; a part comes after its item, and never outranks it."""
         for name, items in self.items.items():
             for index, item in enumerate(items):
-                rank = item.rank
-                yield _Piece(rank, name, index, 0)
-                for depth, part in enumerate(item.parts, start=1):
-                    rank = min(rank, part.rank)
-                    yield _Piece(rank, name, index, depth)
+                yield _Piece(item.rank, name, index, 0)
+                for place, part in enumerate(item.parts, start=1):
+                    yield _Piece(min(item.rank, part.rank), name, index, place)
 
     def shows(self, piece: _Piece) -> bool:
-        return self.shown[piece.section].get(piece.index, 0) > piece.depth
+        return piece.place in self.shown[piece.section][piece.index]
 
-    def line(self, name: str, index: int, pieces: int) -> str:
-        item = self.items[name][index]
-        text = item.text + "".join(part.text for part in item.parts[: pieces - 1])
-        if pieces <= len(item.parts):
-            text += _CUT_MARK
+    def line(self, name: str, index: int) -> str:
+        item, places = self.items[name][index], self.shown[name][index]
+        texts = [item.text]
+        for place, part in enumerate(item.parts, start=1):
+            if place in places:
+                texts.append(part.text)
+            elif not texts[-1].endswith(_CUT_MARK):
+                texts.append(_CUT_MARK)
         if item.source:
-            text += f" [{item.source}]"
-        text = _defused(" ".join(visible(text).split()))
+            texts.append(f" [{item.source}]")
+        text = _defused(" ".join(visible("".join(texts)).split()))
         return text if name == TITLE else f"- {text}"
 
     def body(self, name: str) -> str:
-        chosen = sorted(self.shown[name].items())
-        return "\n".join(self.line(name, index, pieces) for index, pieces in chosen if pieces)
+        chosen = [index for index, places in enumerate(self.shown[name]) if places]
+        return "\n".join(self.line(name, index) for index in chosen)
 
     def text(self) -> str:
         values = {name: self.body(name) for name in self.shown}
@@ -162,20 +167,23 @@ def _take(page: _Page, room: Limits, counter: Counter) -> list[_Piece]:
     taken = []
     left = room.max_tokens
     left_in = dict.fromkeys(page.shown, room.section_tokens)
+    refused = set()
     for piece in sorted(page.pieces(), key=lambda piece: -piece.rank):
-        name, shown = piece.section, page.shown[piece.section]
+        name, index = piece.section, piece.index
         fits = min(left, left_in[name])
-        if shown.get(piece.index, 0) != piece.depth or fits <= 0:
+        if fits < _SMALLEST_PIECE or (name, index) in refused:
             continue
-        if piece.depth:
-            piece.tokens = counter.count(page.items[name][piece.index].parts[piece.depth - 1].text)
+        if piece.place:
+            piece.tokens = counter.count(page.items[name][index].parts[piece.place - 1].text)
         else:
-            piece.tokens = counter.count(page.line(name, piece.index, 1) + "\n")
-        if piece.tokens <= fits:
-            shown[piece.index] = piece.depth + 1
-            left -= piece.tokens
-            left_in[name] -= piece.tokens
-            taken.append(piece)
+            piece.tokens = counter.count(page.line(name, index) + "\n")
+        if piece.tokens > fits:
+            refused.add((name, index))
+            continue
+        page.shown[name][index].add(piece.place)
+        left -= piece.tokens
+        left_in[name] -= piece.tokens
+        taken.append(piece)
     return taken
 
 
@@ -183,7 +191,7 @@ def _give_back(page: _Page, taken: list[_Piece], tokens: int) -> None:
     """Hide the last pieces taken, at least one, until about `tokens` are freed."""
     while taken and tokens > 0:
         piece = taken.pop()
-        page.shown[piece.section][piece.index] = piece.depth
+        page.shown[piece.section][piece.index].remove(piece.place)
         tokens -= piece.tokens
 
 
@@ -194,8 +202,7 @@ def _model_items(texts: Sequence[str]) -> Iterator[Item]:
         if len(line) > _MODEL_ITEM_CHARS:
             line = _cut_at(line, _MODEL_ITEM_CHARS)
         if line:
-            age = len(newest) - 1 - index
-            yield Item(line, _MODEL_RANK / (1 + age / 2))
+            yield Item(line, _MODEL_SHARE / (len(newest) - index))
 
 
 def _defused(line: str) -> str:

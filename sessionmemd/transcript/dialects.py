@@ -36,8 +36,7 @@ _FILE_TOOLS: Mapping[Action, re.Pattern[str]] = {
 }
 _EDITOR_TOOL = re.compile(r"(strreplace(based)?|text|file)edit(or|tool)(codeexecution)?")
 _SHELL_TOOL = re.compile(r"bash|shell|terminal|command|cmd|^(exec|execute|run|sh)$")
-_PATH_KEYS = ("path", "file_path", "filePath", "target_file", "absolute_path", "notebook_path")
-_MORE_PATH_KEYS = ("filepath", "filename", "file_name", "file", "paths")
+_PATH_KEY = re.compile(r"(file|absolute|notebook)?_?paths?|(target_)?file(_?name)?", re.IGNORECASE)
 _PATCH_HEADER = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
 _PATCH_ACTIONS: Mapping[str, Action] = {"Add": "write", "Update": "edit", "Delete": "delete"}
 _DATA_URL = re.compile(r";base64,[A-Za-z0-9+/=]{64,}")
@@ -50,11 +49,12 @@ _FAILURE = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class FileUse:
-    """What a call does to one file; `text` is the code that the call holds for it."""
+    """What a call does to one file: `text` is what it puts in, `removed` what it takes out."""
 
     action: Action
     path: str
     text: str = ""
+    removed: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -257,8 +257,12 @@ def _call(call_id: str, name: str, arguments: object) -> ToolCall:
     if ("patch" in tool or _SHELL_TOOL.search(tool)) and "*** Begin Patch" in text:
         return replace(call, files=tuple(_patched_files(text)))
     if action := _file_action(tool, fields):
-        paths = _strings([fields.get(key) for key in _PATH_KEYS + _MORE_PATH_KEYS])
-        return replace(call, files=tuple(FileUse(action, path, text) for path in paths if path))
+        paths = filter(
+            str.strip, _strings([fields[key] for key in fields if _PATH_KEY.fullmatch(key)])
+        )
+        new, old = "\n".join(_strings(fields, omit="old")), "\n".join(_strings(fields, omit="new"))
+        removed = old if action == "edit" else ""
+        return replace(call, files=tuple(FileUse(action, path, new, removed) for path in paths))
     if _SHELL_TOOL.search(tool):
         return replace(call, command=arguments if isinstance(arguments, str) else _command(fields))
     steps = fields.get("todos", fields.get("plan"))
@@ -276,7 +280,8 @@ def _file_action(tool: str, arguments: Fields) -> Action | None:
 def _patched_files(patch: str) -> Iterator[FileUse]:
     pieces = _PATCH_HEADER.split(patch)
     for verb, path, text in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
-        yield FileUse(_PATCH_ACTIONS[verb], path.strip(), text)
+        kept = re.sub(r"(?m)^-.*", "", text)
+        yield FileUse(_PATCH_ACTIONS[verb], path.strip(), f"{path}\n{kept}", text)
 
 
 def _command(arguments: Fields) -> str:
@@ -307,15 +312,15 @@ def _decoded(text: str) -> object:
     return value
 
 
-def _strings(value: object) -> Iterator[str]:
-    """Yield every string inside `value`, in order, however deep it lies."""
+def _strings(value: object, omit: str | tuple[()] = ()) -> Iterator[str]:
+    """Yield the strings in `value`, however deep, except under keys that start with `omit`."""
     stack = [value]
     while stack:
         top = stack.pop()
         if isinstance(top, str):
             yield _DATA_URL.sub(";base64,", top)
         elif isinstance(top, dict):
-            stack.extend(reversed(top.values()))
+            stack.extend(top[key] for key in reversed(top) if not key.startswith(omit))
         elif isinstance(top, list):
             stack.extend(reversed(top))
 

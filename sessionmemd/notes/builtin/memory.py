@@ -1,33 +1,220 @@
-"""What the built-in extractor remembers of one branch."""
+"""What the built-in extractor remembers of one branch, and how each message adds to it.
+
+The state is a function of the messages alone: all of it is dumped, and only the count of
+messages tells the time. Every table has a cap, a message is read only up to a fixed size, and
+text is masked before anything looks at it.
+"""
+
+import posixpath
 
 import msgspec
+from msgspec import Struct, field
 
-from sessionmemd.notes.layout import Draft, Item
-from sessionmemd.notes.masking import mask
-from sessionmemd.transcript.dialects import Message
+from sessionmemd.notes.builtin import output
+from sessionmemd.notes.builtin.asked import Asked, own_words
+from sessionmemd.notes.builtin.codemap import CodeMap
+from sessionmemd.notes.builtin.commands import Commands
+from sessionmemd.notes.builtin.files import tidy_path
+from sessionmemd.notes.builtin.names import Use
+from sessionmemd.notes.builtin.problems import Problem, Problems
+from sessionmemd.notes.builtin.prose import clip, code, safe, statements
+from sessionmemd.notes.builtin.shell import Effect, Script, read_script
+from sessionmemd.notes.builtin.story import Story
+from sessionmemd.notes.builtin.workspace import Workspace
+from sessionmemd.notes.layout import Draft
+from sessionmemd.transcript.dialects import FileUse, Message, Step, ToolCall, ToolResult
+
+# Raise this with any change to the state or to the rules that fill it.
+VERSION = 1
+
+_MESSAGE_CHARS = 120_000
+_PROSE_CHARS = 24_000
+_LINE_CHARS = 1000
+_PARTS = 100
+_WAITING = 32
+_WAITING_EFFECTS = 24
+_ID_CHARS = 100
 
 
-class Memory(msgspec.Struct, forbid_unknown_fields=True):
-    """The requests and the files of a conversation, each with its latest entry."""
+class Waiting(Struct, array_like=True):
+    """A call whose result has not come.
 
-    asked: dict[str, str] = {}
-    files: dict[str, str] = {}
+    A file tool's `effects` count already, and a failure undoes them. A script's count on success.
+    """
+
+    tool: str
+    effects: list[Effect] = []
+    script: Script | None = None
+
+
+class Memory(Struct):
+    """Absorbs a branch's messages in order, and drafts the notes on them."""
+
+    version: int = VERSION
+    clock: int = 0
+    waiting: dict[str, Waiting] = {}
+    asked: Asked = field(default_factory=Asked)
+    story: Story = field(default_factory=Story)
+    workspace: Workspace = field(default_factory=Workspace)
+    commands: Commands = field(default_factory=Commands)
+    problems: Problems = field(default_factory=Problems)
 
     @classmethod
     def load(cls, data: bytes) -> "Memory":
-        return msgspec.json.decode(data, type=cls)
+        """Undo `dump`. Raises ValueError if `data` is damaged or of another version."""
+        try:
+            version = msgspec.json.decode(data, type=_Versioned).version
+            if version == VERSION:
+                return msgspec.json.decode(data, type=cls)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise ValueError(f"the extractor's state is unreadable: {error}") from error
+        raise ValueError(f"the extractor's state has version {version}, not {VERSION}")
 
     def dump(self) -> bytes:
         return msgspec.json.encode(self)
 
     def absorb(self, message: Message) -> None:
-        if message.role == "user" and message.text:
-            self.asked[mask(message.text[:1000])[:300]] = message.id
-        for call in message.calls:
-            for use in call.files:
-                self.files[mask(use.path[:300])] = message.id
+        self.clock += 1
+        source = message.id if len(message.id) <= _ID_CHARS else ""
+        calls, results = message.calls[:_PARTS], message.results[:_PARTS]
+        size = _MESSAGE_CHARS // max(len(calls) + len(results), 1)
+        if message.role == "assistant":
+            self._hear_agent(source, message.text)
+        for call in calls:
+            self._see_call(source, call, size)
+        for result in results:
+            self._see_result(source, result, size)
+        if message.role == "user":
+            self._hear_user(source, message)
+        elif message.role == "summary":
+            self.story.hear_branch(source, safe(message.text, _PROSE_CHARS))
 
     def draft(self) -> Draft:
-        asked = [Item(text, 2, source) for text, source in self.asked.items()]
-        files = [Item(path, 1, source) for path, source in self.files.items()]
-        return Draft({"asked": asked, "files": files})
+        code_map = CodeMap(self.workspace, self.clock)
+        return Draft(
+            {
+                "title": self.asked.title(),
+                "now": self.story.now_items(self.asked.latest, code_map.root),
+                "asked": self.asked.items(self.clock),
+                "files": code_map.files(),
+                "commands": self.commands.items(code_map.root, self.clock),
+                "problems": self.problems.items(code_map.root, self.clock),
+                "decisions": self.story.decision_items(),
+                "system": code_map.system(),
+                "results": self.story.result_items(),
+                "log": self.story.log_items(),
+            }
+        )
+
+    def _hear_user(self, source: str, message: Message) -> None:
+        text = own_words(safe(message.text, _PROSE_CHARS))
+        if message.images:
+            text = f"{text} (image attached)".lstrip()
+        if not text:
+            return
+        self.story.hear_user(source, text)
+        self.problems.end_turn(source)
+        self.asked.hear(source, self.clock, text)
+        self.workspace.scan(text, Use.SAID, "", source, self.clock)
+        if "\n" in text and (error := output.error_line(text)):
+            self.problems.fail(Problem("report", "", "", error, source, self.clock))
+
+    def _hear_agent(self, source: str, prose: str) -> None:
+        if text := safe(prose, _PROSE_CHARS):
+            found = statements(text)
+            self.story.hear_agent(source, text, found)
+            self.problems.note_statements(found, self.clock)
+            self.workspace.scan(text, Use.SAID, "", source, self.clock)
+
+    def _see_call(self, source: str, call: ToolCall, size: int) -> None:
+        waiting = Waiting(clip(safe(call.name, _LINE_CHARS), 60))
+        if call.plan is not None:
+            steps = [Step(safe(step.text, _LINE_CHARS), step.status) for step in call.plan[:_PARTS]]
+            self.story.set_plan(source, steps)
+        elif call.files:
+            uses = call.files[: size // _LINE_CHARS]
+            effects = [self._use_file(source, use, size // len(uses)) for use in uses]
+            waiting.effects = effects[:_WAITING_EFFECTS]
+        elif call.command:
+            command = safe(call.command, size)
+            waiting.script = script = read_script(command)
+            self.workspace.files.enter(script.folder)
+            self.workspace.scan(command, Use.TYPED, script.sole_file(), source, self.clock)
+            self.story.act(source, f"run {code(script.work or clip(command, 120))}")
+        else:
+            arguments = safe(call.text(), size)
+            self.workspace.scan(arguments, Use.TYPED, "", source, self.clock)
+            self.story.act(source, f"call {code(clip(f'{waiting.tool} {arguments}', 120))}")
+        self.waiting[call.id[-_ID_CHARS:]] = waiting
+        if len(self.waiting) > _WAITING:
+            del self.waiting[next(iter(self.waiting))]
+
+    def _use_file(self, source: str, use: FileUse, size: int) -> Effect:
+        path = tidy_path(safe(use.path, _LINE_CHARS))
+        text, removed = safe(use.text, size), safe(use.removed, size)
+        self.workspace.scan(f"{removed}\n{text}", Use.TYPED, path, source, self.clock)
+        self.workspace.scan_removal(removed, text, path, source, self.clock)
+        effect = Effect(use.action, path)
+        self.workspace.apply(effect, source, self.clock)
+        self.story.act(source, f"{use.action} {code(path)}")
+        return effect
+
+    def _see_result(self, source: str, result: ToolResult, size: int) -> None:
+        waiting = self.waiting.pop(result.call_id[-_ID_CHARS:], None)
+        text = safe(result.text, size)
+        if waiting is None:
+            self.workspace.scan_output(text, Script(), source, self.clock)
+        elif waiting.script:
+            verdict = output.judge(waiting.script, ToolResult("", text, result.is_error))
+            self._finish_command(source, waiting.script, text, verdict)
+        elif result.is_error:
+            self._fail_tool(source, waiting, text)
+        elif not waiting.effects:
+            self.problems.tool_worked(waiting.tool, source)
+            self.workspace.scan_output(text, Script(), source, self.clock)
+        elif waiting.effects[0].action == "read":
+            self.workspace.scan_output(text, Script(effects=waiting.effects), source, self.clock)
+        else:
+            self._note_changes(source, waiting.effects)
+
+    def _fail_tool(self, source: str, waiting: Waiting, text: str) -> None:
+        for effect in waiting.effects:
+            self.workspace.undo(effect, source, self.clock)
+        if output.was_interrupted(text):
+            return
+        error = output.error_line(text) or clip(text[:_LINE_CHARS], 160) or "no message"
+        if waiting.effects:
+            problem = Problem("file", waiting.effects[0].path, "", error, source, self.clock)
+        else:
+            problem = Problem("tool", waiting.tool, "", error, source, self.clock)
+        self.problems.fail(problem)
+
+    def _finish_command(self, source: str, script: Script, text: str, error: str | None) -> None:
+        if error is None:
+            return
+        # When the work fails, what the script did to files on the way there stands.
+        if script.work or not error:
+            for effect in script.effects:
+                self.workspace.apply(effect, source, self.clock)
+            self._note_changes(source, script.effects)
+        self.workspace.scan_output(text, script, source, self.clock)
+        if script.work and error:
+            self.commands.fail(script)
+            problem = Problem("command", script.work, script.folder, error, source, self.clock)
+            self.problems.fail(problem)
+        elif script.work:
+            self.commands.succeed(script, output.tally(text), source, self.clock)
+            self.problems.command_worked(script, text, source)
+        if script.commit and not error:
+            self.story.note_commit(source, script.commit, self.asked.latest)
+
+    def _note_changes(self, source: str, effects: list[Effect]) -> None:
+        for effect in effects:
+            if effect.action in ("edit", "write", "delete", "move"):
+                name = clip(posixpath.basename(effect.path), 60)
+                self.problems.file_changed(effect.path, name)
+                self.story.note_change(source, name, self.asked.latest)
+
+
+class _Versioned(Struct):
+    version: int

@@ -1,0 +1,241 @@
+"""Asked: the user's goals, corrections and standing instructions, in their own words.
+
+The first request and the earliest standing instructions are never forgotten.
+"""
+
+import re
+from enum import IntEnum
+
+from msgspec import Struct
+
+from sessionmemd.notes.builtin import ranking
+from sessionmemd.notes.builtin.prose import GAP, SENTENCE_BYTES, clip, prose_lines, sentences
+from sessionmemd.notes.layout import Item, Part
+
+_SHARE = 7
+_REQUESTS = 70
+_RULES = 50
+_FIRST_REQUEST_BYTES = 2400
+_REQUEST_BYTES = 600
+_RULE_BYTES = 1500
+_RULES_BYTES = 30_000
+# A request up to this long is shown whole or not at all.
+_WHOLE_CHARS = 320
+_TITLE_BYTES = 72
+# Anything shorter is a greeting more often than a goal.
+_GOAL_BYTES = 16
+
+_HARNESS_TAG = re.compile(
+    r"<(system-reminder|environment_(?:context|details)|local-command-\w{1,10}|ide_\w{1,20}"
+    r"|command-(?:name|message)|session-start-hook|task-notification|turn_aborted)>"
+    r".*?(?:</\1>|\Z)|</?(?:command-args|user_query|task)>|\[Request interrupted by user[ \w]*\]",
+    re.DOTALL,
+)
+_SMALL_TALK = re.compile(
+    r"/[\w-]*|(?:(?:ok|okay|k|yes|yeah|yep|sure|please|thanks|thank you|continue|go on|go ahead"
+    r"|proceed|do it|good|great|nice|cool|wow|hi|hello|hey|yo|lgtm|继续|好的|谢谢)\b\W*)+",
+    re.IGNORECASE,
+)
+# Pasted terminal output, code and data, in which "must" and "never" are not the user's.
+_PASTED = re.compile(
+    r"[\[{}+$>│─➜]|at \S+ \(|File \"|[\w.]*(?:Error|Exception|error|warning)\b\S*:|//|.*[{};]$"
+)
+_LONG_PATH = re.compile(r"(?<![\w:/.~])/(?:[\w.@-]{1,80}/){6,30}")
+# A title has little room, and a path says as much by its last part.
+_FOLDERS = re.compile(r"(?<!\S)[@~]?/?(?:[\w.-]{1,80}/){2,20}")
+_OPENER = re.compile(r"\A(?:(?:ok|okay|alright|hi|hey|hello|so)[,!.] )+", re.IGNORECASE)
+_CLAUSE = r"(?:^|[,;:(] ?|[-*] |\b(?:please|and|but|also|so) )"
+_RULE = re.compile(
+    rf"(?:{_CLAUSE}|\b(?:should|must|to|you|we) )(?:always|never)\b"
+    r"|\b(?:from now on|going forward|in (?:the )?future,|at all times|under no circumstances"
+    r"|standing (?:instruction|rule|order)|(?:do not|don't) ever|remember(?: that| to| this|:)"
+    r"|keep in mind|whenever you|every time you|(?:before|after) (?:each|every)|must not|mustn't"
+    r"|immer|niemals|ab jetzt|toujours|jamais|désormais|siempre|nunca|sempre|всегда|никогда)(?!\w)"
+    r"|^(?:rule|important|constraint)s?:"
+    r"|始终|总是|永远|务必|禁止|记住|一律|必ず|絶対|常に|今後|항상|절대|반드시",
+    re.IGNORECASE,
+)
+_CONSTRAINT = re.compile(
+    rf"{_CLAUSE}(?:do not|don'?t|avoid|only|keep|stop|prefer|make sure|use|no \w+)\b"
+    r"|^(?:no|nope|actually|wait|wrong|correction|nein|non|нет)\b"
+    r"|\b(?:must|instead|rather than|not allowed|i (?:would |actually )?(?:only )?(?:want|prefer)"
+    r"|i meant|i said|that'?s (?:not|wrong))\b|不要|必须|不对|不是|ないで|ではなく|지 마",
+    re.IGNORECASE,
+)
+
+
+class Force(IntEnum):
+    """How long a sentence binds the agent."""
+
+    PLAIN = 0
+    CONSTRAINT = 1
+    RULE = 2
+
+
+class Sentence(Struct, array_like=True):
+    text: str
+    force: Force
+
+
+class Request(Struct, array_like=True):
+    source: str
+    at: int
+    sentences: list[Sentence]
+    # How many messages of work it set off.
+    work: int = 0
+
+    @property
+    def force(self) -> Force:
+        return max(sentence.force for sentence in self.sentences)
+
+    @property
+    def text(self) -> str:
+        return " ".join(sentence.text for sentence in self.sentences)
+
+    def item(self, rank: float, rule_rank: float) -> Item:
+        first, *rest = self.sentences
+        parts, length = [], len(first.text)
+        for sentence in rest:
+            length += len(sentence.text)
+            own_rank = rank if sentence.force else rank * min(1, _WHOLE_CHARS / length)
+            if sentence.force is Force.RULE:
+                own_rank = max(rank, rule_rank)
+            parts.append(Part(f" {sentence.text}", own_rank))
+        return Item(first.text, max(rank, rule_rank), self.source, tuple(parts))
+
+
+class Asked(Struct):
+    goal: Request | None = None
+    latest: Request | None = None
+    rules: list[Request] = []
+    others: list[Request] = []
+
+    def hear(self, source: str, at: int, text: str) -> None:
+        """Take in what the user typed, as `own_words` gives it."""
+        if _SMALL_TALK.fullmatch(text[:200]):
+            return
+        if self.others and self.latest and self.others[-1].at == self.latest.at:
+            self.others[-1].work = at - self.latest.at
+        found = _excerpt(text, _REQUEST_BYTES if self.goal else _FIRST_REQUEST_BYTES)
+        if not found:
+            return
+        request = self.latest = Request(source, at, found)
+        if self.goal is None and len(request.text.encode(errors="replace")) >= _GOAL_BYTES:
+            self.goal = request
+        elif request.force is Force.RULE:
+            self._add_rule(request)
+        else:
+            self.others = [other for other in self.others if other.sentences != found]
+            self.others.append(request)
+            if len(self.others) > _REQUESTS:
+                self.others.remove(min(self.others, key=lambda other: _worth(other, at)))
+
+    def _add_rule(self, request: Request) -> None:
+        known = {sentence.text for rule in self.rules for sentence in rule.sentences}
+        if known.issuperset(sentence.text for sentence in request.sentences):
+            return
+        self.rules.append(request)
+        # The first rules frame the whole session and the last ones its present work.
+        while len(self.rules) > _RULES or _size(self.rules) > _RULES_BYTES:
+            del self.rules[len(self.rules) // 2]
+
+    def title(self) -> list[Item]:
+        request = self.goal or self.latest
+        if request is None:
+            return []
+        line = _OPENER.sub("", _FOLDERS.sub("", request.text))
+        first = next((text for text in sentences(line) if len(text) >= _GOAL_BYTES), line)
+        return [Item(clip(first, _TITLE_BYTES), ranking.NOW)] if first.strip() else []
+
+    def items(self, now: int) -> list[Item]:
+        dated = []
+        if self.goal:
+            dated.append((self.goal.at, _goal_item(self.goal)))
+        for place, rule in enumerate(self.rules):
+            rank = ranking.RULE + place if place else ranking.FIRST_RULE
+            dated.append((rule.at, rule.item(_SHARE / (len(self.rules) - place), rank)))
+        ranks = ranking.ranks(self.others, lambda other: _worth(other, now), _SHARE)
+        for other, rank in zip(self.others, ranks, strict=True):
+            dated.append((other.at, other.item(rank, 0)))
+        return [item for _, item in sorted(dated, key=lambda pair: pair[0])]
+
+
+def own_words(text: str) -> str:
+    """Return a user message without what the agent's harness added to it."""
+    return _HARNESS_TAG.sub("", text).strip()
+
+
+def _goal_item(goal: Request) -> Item:
+    parts = []
+    for place, sentence in enumerate(goal.sentences[1:], start=1):
+        rank = ranking.NOW if place <= 2 or sentence.force else _SHARE * 2 / place
+        if sentence.force is Force.RULE:
+            rank = ranking.FIRST_RULE + 1
+        parts.append(Part(f" {sentence.text}", rank))
+    return Item(goal.sentences[0].text, ranking.FIRST_REQUEST, goal.source, tuple(parts))
+
+
+def _excerpt(text: str, size: int) -> list[Sentence]:
+    """Return the opening of a message, its last sentence, and its instructions."""
+    found = _sentences(text)
+    kept: list[Sentence] = []
+    spare = {Force.PLAIN: 0, Force.CONSTRAINT: size // 2, Force.RULE: _RULE_BYTES}
+    skipped = False
+    for place, sentence in enumerate(found, start=1):
+        length = len(sentence.text.encode(errors="replace"))
+        size -= length
+        if size < 0 and place < len(found):
+            spare[sentence.force] -= length
+            if spare[sentence.force] < 0:
+                skipped = True
+                continue
+        kept.append(Sentence(f"{GAP} {sentence.text}", sentence.force) if skipped else sentence)
+        skipped = False
+    return kept
+
+
+def _sentences(text: str) -> list[Sentence]:
+    found: list[Sentence] = []
+    lines = list(prose_lines(text)) or [clip(text, SENTENCE_BYTES)]
+    for line in lines:
+        if not any(map(str.isalnum, line)):
+            continue
+        if found and _PASTED.match(line) and not _RULE.match(line.lstrip("> ")):
+            if not found[-1].text.endswith(GAP):
+                found[-1].text += f" {GAP}"
+            continue
+        if found and found[-1].text[-1].isalnum():
+            found[-1].text += " /"
+        for sentence in sentences(_LONG_PATH.sub(f"{GAP}/", line)):
+            found += [Sentence(piece, _force(piece)) for piece in _pieces(sentence)]
+    return found
+
+
+def _pieces(sentence: str) -> list[str]:
+    """Split a sentence that runs on, after a clause if possible, so that all of it can be kept."""
+    pieces = []
+    limit = SENTENCE_BYTES if sentence.isascii() else SENTENCE_BYTES * 2 // 3
+    while len(sentence) > limit:
+        end = sentence.rfind(", ", limit // 3, limit) + 1 or sentence.rfind(" ", 1, limit) + 1
+        pieces.append(sentence[: end or limit].strip())
+        sentence = sentence[end or limit :].strip()
+    return [*pieces, sentence]
+
+
+def _force(sentence: str) -> Force:
+    plain = sentence.replace("\u2019", "'")
+    if _RULE.search(plain) and not plain.endswith("?"):
+        return Force.RULE
+    return Force.CONSTRAINT if _CONSTRAINT.search(plain) else Force.PLAIN
+
+
+def _worth(request: Request, now: int) -> float:
+    """Instructions outweigh questions, and a request that set off much work was a goal."""
+    worth = (1 + request.force) * (4 + request.work) ** 0.4 * min(len(request.text), 160) ** 0.5
+    if request.text.endswith("?"):
+        worth /= 1.5
+    return ranking.faded(worth, 2 * (now - request.at))
+
+
+def _size(requests: list[Request]) -> int:
+    return sum(len(request.text.encode(errors="replace")) for request in requests)
