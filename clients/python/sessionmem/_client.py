@@ -1,0 +1,80 @@
+"""The blocking client."""
+
+import os
+from typing import Any, Self
+
+from sessionmem import _writes
+from sessionmem._endpoint import Endpoint
+from sessionmem._session import Session
+from sessionmem._transport import Transport
+from sessionmem.protocol import codec, jsontext, replies, requests
+
+
+class Client:
+    """A way to the daemon, safe to share between threads. It connects when first used.
+
+    `timeout` is how long the daemon may take to answer, on top of any wait that was asked for.
+    For `retry_seconds`, a request is sent again if the daemon is away or busy.
+    """
+
+    def __init__(
+        self,
+        socket_path: str | os.PathLike[str] | None = None,
+        *,
+        timeout: float | None = 120,
+        retry_seconds: float = 15,
+    ) -> None:
+        self._transport = Transport(Endpoint(socket_path, timeout, retry_seconds))
+
+    def session(self, name: str) -> Session:
+        """Return a handle, whether or not the session exists yet."""
+        return Session(self._transport, name)
+
+    def list_sessions(
+        self,
+        *,
+        prefix: str | None = None,
+        cwd: str | None = None,
+        limit: int | None = None,
+        cursor: str | None = None,
+    ) -> replies.SessionPage:
+        """Return a page of sessions, newest first. Pass its `next` as `cursor` for more."""
+        return self._transport.request(requests.List(prefix, cwd, limit, cursor))
+
+    def import_file(
+        self, file: str | os.PathLike[str], session: str | None = None
+    ) -> replies.Imported:
+        """Import a pi session file, under its header's id unless `session` names it."""
+        return self._transport.request(_writes.import_request(file, session))
+
+    def search(self, query: str, *, limit: int | None = None) -> list[replies.Hit]:
+        """Find plain text in all sessions."""
+        return self._transport.request(requests.Search(query, limit=limit)).hits
+
+    def prune(self, older_than: float, *, dry_run: bool = False) -> replies.Pruned:
+        """Remove for good the trash, and idle sessions last written over so many seconds ago."""
+        return self._transport.request(requests.Prune(older_than, dry_run))
+
+    def status(self) -> replies.Status:
+        return self._transport.request(requests.Status())
+
+    def call(self, op: str, /, **fields: Any) -> replies.JsonObject:
+        """Send any operation and return the reply as it came. It is not retried once sent."""
+        reply = self.call_raw(jsontext.encode({"op": op, **fields}))
+        codec.raise_for_error(reply)
+        decoded: replies.JsonObject = jsontext.decode(reply)
+        return decoded
+
+    def call_raw(self, request: bytes) -> bytes:
+        """As `call`, from JSON text to JSON text. A refusal is returned, not raised."""
+        return self._transport.send_once(request)
+
+    def close(self) -> None:
+        """Close the idle connections. A later call opens a new one."""
+        self._transport.endpoint.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,166 @@
+"""What both clients know of reaching the daemon: where, how patiently, and the idle connections."""
+
+import os
+import socket
+import struct
+import time
+from pathlib import Path
+from typing import Any
+
+from sessionmem import places
+from sessionmem._failures import DaemonUnavailable, LeaseLost
+from sessionmem.protocol import requests
+from sessionmem.protocol.errors import Busy, Conflict
+from sessionmem.protocol.framing import FRAME_BYTES, Frames
+
+RECEIVE_BYTES = 120 * 1024  # Just below the size at which malloc turns to mmap.
+_IDLE_CONNECTIONS = 16
+_FIRST_CONTACT_SECONDS = 0.3
+_CREDENTIALS = struct.Struct("iII")
+
+
+class NotSent(ConnectionError):
+    """The request did not reach the daemon whole, so sending it again is safe whatever it is."""
+
+
+class Wire:
+    """One connection, with at most one request on it. After any failure it is closed."""
+
+    def __init__(self) -> None:
+        self.socket = socket.socket(socket.AF_UNIX)
+        self.frames = Frames(FRAME_BYTES)
+
+    def take(self, data: bytes) -> bytes | None:
+        """Return the reply once it is whole."""
+        if not data:
+            raise ConnectionResetError("the daemon closed the connection")
+        self.frames.feed(data)
+        return self.frames.next_message()
+
+    def close(self) -> None:
+        self.socket.close()
+
+
+class Endpoint:
+    def __init__(
+        self, path: str | os.PathLike[str] | None, timeout: float | None, retry_seconds: float
+    ) -> None:
+        self.path = Path(path).expanduser().absolute() if path else places.default_socket()
+        self.timeout = timeout
+        self.retry_seconds = retry_seconds
+        self.has_answered = False
+        self._idle: list[Wire] = []
+        self._pid = os.getpid()
+
+    def take_idle(self) -> Wire | None:
+        if self._pid != os.getpid():
+            # After a fork, these are the parent's: sharing them would mix up the replies.
+            self._pid = os.getpid()
+            self.close()
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return None
+
+    def put_idle(self, wire: Wire) -> None:
+        if len(self._idle) < _IDLE_CONNECTIONS:
+            self._idle.append(wire)
+        else:
+            wire.close()
+
+    def close(self) -> None:
+        idle, self._idle = self._idle, []
+        for wire in idle:
+            wire.close()
+
+    def connect(self) -> Wire:
+        """Return a non-blocking connection. A Unix socket connects at once or not at all."""
+        wire = Wire()
+        try:
+            wire.socket.setblocking(False)
+            wire.socket.connect(bytes(self.path))
+        except OSError as error:
+            wire.close()
+            raise NotSent(error.errno, error.strerror or str(error)) from error
+        peer = wire.socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+        if _CREDENTIALS.unpack(peer)[1] not in (os.geteuid(), 0):
+            wire.close()
+            raise DaemonUnavailable(f"another user listens on {self.path}; choose your own socket")
+        self.has_answered = True
+        return wire
+
+    def patience(self, request: requests.Request[Any] | None) -> float | None:
+        """Return how long the daemon may stay silent on this request."""
+        return None if self.timeout is None else self.timeout + waiting_time(request)
+
+    def unavailable(self, error: OSError) -> DaemonUnavailable:
+        if isinstance(error, TimeoutError):
+            return DaemonUnavailable(f"the daemon at {self.path} did not answer in time")
+        if not isinstance(error, NotSent):
+            return DaemonUnavailable(f"the daemon at {self.path} went away before it answered")
+        return DaemonUnavailable(
+            f"no daemon answers at {self.path} ({error.strerror}). Start one with `sessionmemd "
+            "serve` or `systemctl --user start sessionmemd.socket`, or set SESSIONMEMD_SOCKET"
+        )
+
+
+class Retries:
+    """The pauses between the attempts at one request."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._first_failure: float | None = None
+        self._pause = 0.0
+
+    def pause_after(self, error: OSError | Busy) -> float:
+        """Return how long to wait before the next attempt, or raise if there is to be none."""
+        endpoint, now = self._endpoint, time.monotonic()
+        self._first_failure = self._first_failure or now
+        patience = endpoint.retry_seconds
+        if not endpoint.has_answered and not isinstance(error.__cause__, ConnectionRefusedError):
+            patience = min(patience, _FIRST_CONTACT_SECONDS)  # Nothing suggests a restart.
+        is_first = not self._pause and not isinstance(error, Busy)
+        if isinstance(error, TimeoutError) or (
+            now - self._first_failure >= patience and not is_first
+        ):
+            raise error if isinstance(error, Busy) else endpoint.unavailable(error) from None
+        if not isinstance(error, Busy):
+            endpoint.close()  # The idle connections led to the same daemon.
+        pause, self._pause = self._pause, min(2 * self._pause + 0.005, 0.25)
+        return pause
+
+
+class HeldLease:
+    """A lease and its connection. Nothing is retried: a new connection would hold no lease."""
+
+    def __init__(self, name: str, wire: Wire) -> None:
+        self.name = name
+        self.wire = wire
+        self.is_over = False
+        self._loss: str | None = None
+
+    def require(self) -> None:
+        if self._loss:
+            raise LeaseLost(f'the lease on "{self.name}" {self._loss}; lock and read again')
+
+    def note_failure(self, error: BaseException) -> None:
+        """Raises LeaseLost in place of a connection's error."""
+        if isinstance(error, Conflict) and error.details.get("lease") == "expired":
+            self._loss = "ran out"
+        elif self.wire.socket.fileno() < 0:
+            self._loss = "ended with its connection"
+            if isinstance(error, OSError):
+                self.require()
+
+
+def waiting_time(request: requests.Request[Any] | None) -> float:
+    if isinstance(request, requests.WaitForExtraction | requests.Lock):
+        return request.timeout
+    return (request.wait or 0) if isinstance(request, requests.ListEntries) else 0
+
+
+def leased_name(request: requests.Request[Any]) -> str | None:
+    """Return the session whose lease, if we hold it, should carry this request."""
+    if waiting_time(request):
+        return None
+    return request.to if isinstance(request, requests.Fork) else getattr(request, "session", None)

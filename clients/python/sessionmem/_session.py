@@ -1,0 +1,182 @@
+"""One conversation, through the blocking client."""
+
+import contextlib
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from typing import Any
+
+from msgspec import UNSET
+
+from sessionmem import _writes
+from sessionmem._replica import Replica
+from sessionmem._transport import Transport
+from sessionmem.protocol import replies, requests
+from sessionmem.protocol.errors import InvalidSession, NotFound
+from sessionmem.protocol.replies import JsonObject
+from sessionmem.protocol.requests import LeafChoice
+
+
+class Session:
+    """A handle from `Client.session`. Keep it: it holds what `path` and `context` have fetched.
+
+    Where a method takes `leaf` or `expect_leaf`, None means "no leaf", and leaving it out means the
+    current one, or no check. A write has reached the disk when it returns.
+    """
+
+    def __init__(self, transport: Transport, name: str) -> None:
+        self.name = name
+        self._transport = transport
+        self._path = Replica()
+        self._context = Replica()
+
+    def append(self, entry: Mapping[str, Any], *, expect_leaf: LeafChoice = UNSET) -> str:
+        """Store one entry, creating the session if need be, and return its id."""
+        return self.append_many([entry], expect_leaf=expect_leaf)[0]
+
+    def append_many(
+        self, entries: Iterable[Mapping[str, Any]], *, expect_leaf: LeafChoice = UNSET
+    ) -> list[str]:
+        """Store all of the entries or none, and return their ids."""
+        request = _writes.append_request(self.name, entries, expect_leaf)
+        return self._transport.request(request).ids
+
+    def append_message(
+        self,
+        role: str,
+        content: str | list[JsonObject],
+        *,
+        expect_leaf: LeafChoice = UNSET,
+        **fields: Any,
+    ) -> str:
+        """Store a message as pi expects it. `fields` (`usage`, `toolCallId`...) go into it."""
+        return self.append(_writes.message_entry(role, content, fields), expect_leaf=expect_leaf)
+
+    def set_label(self, entry_id: str, label: str | None) -> None:
+        """Label an entry, or with None clear its label."""
+        self.append(_writes.label_entry(entry_id, label))
+
+    def set_name(self, name: str | None) -> None:
+        """Set the name for display that `describe` gives. The session's own name stays."""
+        self.append(_writes.name_entry(name))
+
+    def set_leaf(self, leaf: str | None, *, expect_leaf: LeafChoice = UNSET) -> None:
+        """Go on from another entry, or with None from nothing. No entry is lost."""
+        entry_id = _writes.new_entry_id()
+        self._transport.request(requests.SetLeaf(self.name, leaf, entry_id, expect_leaf))
+
+    def path(self, leaf: LeafChoice = UNSET) -> list[JsonObject]:
+        """Return the entries from the latest cut to the leaf, fetching only what changed.
+
+        The list is yours. The entries in it are shared between calls: treat them as read-only.
+        """
+        base = self._path.latest
+        update = self._transport.request(requests.ReadPath(self.name, leaf, base.cursor))
+        return self._path.apply(base, update).copy(0)
+
+    def context(self, leaf: LeafChoice = UNSET) -> list[JsonObject]:
+        """Return the messages to send to a model. As with `path`, treat them as read-only."""
+        base = self._context.latest
+        update = self._transport.request(requests.ReadContext(self.name, leaf, base.cursor))
+        return self._context.apply(base, update).copy(0)
+
+    def read_context(self, leaf: LeafChoice = UNSET) -> replies.Context:
+        """As `context`, with each message's entry id, the leaf, the model and thinking level."""
+        base = self._context.latest
+        update = self._transport.request(requests.ReadContext(self.name, leaf, base.cursor))
+        whole = self._context.apply(base, update)
+        return replies.Context(
+            whole.copy(0), whole.copy(1), update.leaf, update.model, update.thinking_level
+        )
+
+    def get_entry(self, entry_id: str) -> replies.LabelledEntry:
+        return self._transport.request(requests.GetEntry(self.name, entry_id))
+
+    def list_entries(
+        self,
+        after: int = 0,
+        *,
+        limit: int | None = None,
+        type: str | None = None,
+        wait: float | None = None,
+    ) -> replies.EntryPage:
+        """Return a page of all branches in file order, waiting up to `wait` seconds for one."""
+        return self._transport.request(requests.ListEntries(self.name, after, limit, type, wait))
+
+    def notify_sample(self, context_tokens: int | None = None) -> replies.Sampled:
+        """Say that the model has answered. The daemon decides whether to update the notes."""
+        return self._transport.request(requests.NotifySample(self.name, context_tokens))
+
+    def extract(self) -> replies.Sampled:
+        """Have the notes updated, whatever the thresholds say."""
+        return self._transport.request(requests.Extract(self.name))
+
+    def wait_for_extraction(self, timeout: float = 15) -> replies.Extraction:
+        return self._transport.request(requests.WaitForExtraction(self.name, timeout))
+
+    def notes(self, leaf: LeafChoice = UNSET) -> str:
+        """Return the notes as Markdown, or "" before the first extraction."""
+        return self.read_notes(leaf).notes
+
+    def read_notes(self, leaf: LeafChoice = UNSET) -> replies.Notes:
+        return self._transport.request(requests.ReadNotes(self.name, leaf))
+
+    def compact(
+        self,
+        keep_tokens: int | None = None,
+        *,
+        dry_run: bool = False,
+        leaf: LeafChoice = UNSET,
+        expect_leaf: LeafChoice = UNSET,
+    ) -> replies.Compaction:
+        """Replace the start of the context by the notes. `id` is None if nothing was written."""
+        entry_id = _writes.new_entry_id()
+        return self._transport.request(
+            requests.Compact(self.name, keep_tokens, dry_run, leaf, entry_id, expect_leaf)
+        )
+
+    def search(
+        self, query: str, *, all_branches: bool = False, limit: int | None = None
+    ) -> list[replies.Hit]:
+        """Find plain text in this session, also in what compaction has dropped."""
+        return self._transport.request(requests.Search(query, self.name, all_branches, limit)).hits
+
+    def create(
+        self,
+        *,
+        cwd: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        id: str | None = None,
+    ) -> replies.Description:
+        """Make the session with a header of your choice. Raises Exists."""
+        return self._transport.request(_writes.create_request(self.name, cwd, metadata, id))
+
+    def describe(self) -> replies.Description:
+        return self._transport.request(requests.Describe(self.name))
+
+    def fork(self, to: str, leaf: LeafChoice = UNSET) -> "Session":
+        """Copy the leaf's ancestry and its notes into a new session, and return that."""
+        self._transport.request(requests.Fork(self.name, to, leaf, _writes.new_header_id()))
+        return Session(self._transport, to)
+
+    def delete(self, *, purge: bool = False) -> None:
+        """Move the session to the trash, or with `purge` remove it and its trash for good."""
+        header_id = None
+        # With the header's id, a retry cannot hit a newer session of this name.
+        with contextlib.suppress(NotFound, InvalidSession):
+            header_id = _writes.header_id_of(self.describe())
+        self._transport.request(requests.Delete(self.name, purge, header_id))
+
+    def check(self) -> list[replies.Damage]:
+        return self._transport.request(requests.Check(self.name)).damage
+
+    def repair(self) -> list[replies.Damage]:
+        """Rewrite the file clean, keeping the original, and return the damage that there was."""
+        return self._transport.request(requests.Repair(self.name)).damage
+
+    def lock(self, timeout: float = 30, *, ttl: float = 600) -> AbstractContextManager[None]:
+        """Hold the session's lease for a `with` block, or raise Locked after `timeout` seconds.
+
+        It covers this client's calls from the thread or task that entered the block, and from
+        tasks that it starts. Those are not retried: if the connection breaks they raise LeaseLost.
+        """
+        return self._transport.lease(requests.Lock(self.name, timeout, ttl))

@@ -1,0 +1,122 @@
+"""Blocking requests. Each takes a connection of its own from the pool, so none holds up another."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
+from typing import TypeVar
+
+from msgspec import Struct
+
+from sessionmem._endpoint import (
+    RECEIVE_BYTES,
+    Endpoint,
+    HeldLease,
+    NotSent,
+    Retries,
+    Wire,
+    leased_name,
+)
+from sessionmem._failures import DaemonUnavailable
+from sessionmem.protocol import codec, jsontext, requests
+from sessionmem.protocol.errors import Busy, SessionMemError
+
+ReplyT = TypeVar("ReplyT", bound=Struct)
+
+
+class _Lease(HeldLease):
+    def __init__(self, name: str, wire: Wire) -> None:
+        super().__init__(name, wire)
+        self.turn = threading.Lock()
+
+
+class Transport:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self._leases: ContextVar[Mapping[str | None, _Lease]] = ContextVar("leases")
+
+    def request(self, request: requests.Request[ReplyT]) -> ReplyT:
+        """Send a request that is safe to repeat, until it is answered or patience runs out."""
+        lease = self._leases.get({}).get(leased_name(request))
+        if lease and not lease.is_over:
+            return self._request_on(lease, request)
+        wire, reply = self._request_with_retries(request)
+        self.endpoint.put_idle(wire)
+        return reply
+
+    def send_once(self, text: bytes) -> bytes:
+        """Send any request, but never again once the daemon may have received it."""
+        retries = Retries(self.endpoint)
+        while True:
+            try:
+                wire = self.endpoint.take_idle() or self.endpoint.connect()
+                reply = _exchange(wire, text, self.endpoint.timeout)
+            except NotSent as error:
+                time.sleep(retries.pause_after(error))
+            except OSError as error:
+                raise self.endpoint.unavailable(error) from None
+            else:
+                self.endpoint.put_idle(wire)
+                return reply
+
+    @contextlib.contextmanager
+    def lease(self, request: requests.Lock) -> Iterator[None]:
+        outer = self._leases.get({})
+        if request.session in outer and not outer[request.session].is_over:
+            yield
+            return
+        lease = _Lease(request.session, self._request_with_retries(request)[0])
+        self._leases.set({**outer, lease.name: lease})
+        try:
+            yield
+        finally:
+            self._leases.set(outer)
+            # Closing alone would end it too, but perhaps not before the caller's next write.
+            with contextlib.closing(lease.wire), contextlib.suppress(SessionMemError):
+                lease.is_over = True
+                self._request_on(lease, requests.Unlock(lease.name))
+
+    def _request_with_retries(self, request: requests.Request[ReplyT]) -> tuple[Wire, ReplyT]:
+        text, retries = jsontext.encode(request), Retries(self.endpoint)
+        while True:
+            try:
+                wire = self.endpoint.take_idle() or self.endpoint.connect()
+                reply = _exchange(wire, text, self.endpoint.patience(request))
+                return wire, codec.decode_reply(request, reply)
+            except Busy as error:
+                wire.close()
+                time.sleep(retries.pause_after(error))
+            except DaemonUnavailable:
+                raise
+            except SessionMemError:
+                self.endpoint.put_idle(wire)
+                raise
+            except OSError as error:
+                time.sleep(retries.pause_after(error))
+
+    def _request_on(self, lease: _Lease, request: requests.Request[ReplyT]) -> ReplyT:
+        with lease.turn:
+            lease.require()
+            try:
+                reply = _exchange(lease.wire, jsontext.encode(request), self.endpoint.timeout)
+                return codec.decode_reply(request, reply)
+            except BaseException as error:
+                lease.note_failure(error)
+                raise
+
+
+def _exchange(wire: Wire, text: bytes, timeout: float | None) -> bytes:
+    try:
+        if wire.socket.gettimeout() != timeout:
+            wire.socket.settimeout(timeout)
+        try:
+            wire.socket.sendall(wire.frames.wrap(text))
+        except ConnectionError as error:
+            raise NotSent(error.errno, error.strerror) from error
+        while (reply := wire.take(wire.socket.recv(RECEIVE_BYTES))) is None:
+            pass
+    except BaseException:
+        wire.close()
+        raise
+    return reply

@@ -1,0 +1,1 @@
+"""The wire protocol, free of IO, so that one implementation serves the daemon and its clients."""

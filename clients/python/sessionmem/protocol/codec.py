@@ -1,0 +1,109 @@
+"""Requests and replies to and from JSON. A reply's first member is always `ok`."""
+
+import codecs
+import functools
+import operator
+from types import MappingProxyType
+from typing import Any, TypeVar, get_args
+
+import msgspec
+
+from sessionmem.protocol import jsontext
+from sessionmem.protocol.errors import BadRequest, SessionMemError, TooLarge, error_for
+from sessionmem.protocol.limits import NESTING
+from sessionmem.protocol.requests import Request
+
+ReplyT = TypeVar("ReplyT", bound=msgspec.Struct)
+
+OPERATIONS = MappingProxyType(
+    {str(kind.__struct_config__.tag): kind for kind in Request.__subclasses__()}
+)
+SUCCESS = b'{"ok":true'
+
+_REQUESTS: msgspec.json.Decoder[Request[Any]] = msgspec.json.Decoder(
+    functools.reduce(operator.or_, OPERATIONS.values())
+)
+_REPLIES: MappingProxyType[type, msgspec.json.Decoder[Any]] = MappingProxyType(
+    {
+        kind: msgspec.json.Decoder(get_args(vars(kind)["__orig_bases__"][0])[0])
+        for kind in OPERATIONS.values()
+    }
+)
+
+
+def decode_request(text: bytes) -> Request[Any]:
+    """Raises BadRequest or TooLarge, and nothing else, whatever the bytes."""
+    text = text.removeprefix(codecs.BOM_UTF8)
+    if jsontext.nests_deeper(text, NESTING):
+        raise TooLarge(
+            f"a request nests at most {NESTING} levels deep; flatten the value or send it as text",
+            {"limit": NESTING},
+        )
+    try:
+        # msgspec does not check the encoding of what it passes through untouched.
+        if not text.isascii():
+            text.decode()
+        return _REQUESTS.decode(text)
+    except UnicodeDecodeError as error:
+        raise BadRequest(f"the request is not UTF-8 (byte {error.start}); encode it so") from None
+    except msgspec.DecodeError:
+        return _decode_by_member(text)
+
+
+def encode_reply(reply: msgspec.Struct) -> bytes:
+    members = jsontext.encode(reply)[1:]
+    return SUCCESS + (members if members == b"}" else b"," + members)
+
+
+def encode_error(error: SessionMemError) -> bytes:
+    fields: dict[str, object] = {"code": error.code, "message": error.message}
+    if error.details:
+        fields["details"] = error.details
+    return jsontext.encode({"ok": False, "error": fields})
+
+
+def raise_for_error(text: bytes) -> None:
+    if not text.startswith(SUCCESS):
+        error = jsontext.decode(text)["error"]
+        raise error_for(error["code"], error["message"], error.get("details"))
+
+
+def decode_reply(request: Request[ReplyT], text: bytes) -> ReplyT:
+    """Return the typed reply to `request`, or raise the error that the daemon sent."""
+    raise_for_error(text)
+    decoder = _REPLIES[type(request)]
+    reply: ReplyT
+    try:
+        reply = decoder.decode(text)
+    except msgspec.DecodeError:
+        reply = msgspec.convert(jsontext.decode(text), decoder.type)
+    return reply
+
+
+def _decode_by_member(text: bytes) -> Request[Any]:
+    """The slow route: it accepts lone surrogates, and says just what is wrong with the rest."""
+    try:
+        members = jsontext.split_object(text)
+    except msgspec.DecodeError as error:
+        raise BadRequest(
+            f'the request is not one whole JSON object ({error}); send one like {{"op":"status"}}'
+        ) from None
+    op = jsontext.decode(members.get("op", b"null"))
+    if not isinstance(op, str) or op not in OPERATIONS:
+        fault = 'the request has no "op"' if op is None else f"unknown operation {op!r:.100}"
+        raise BadRequest(f"{fault}; use one of: {', '.join(OPERATIONS)}")
+    kind = OPERATIONS[op]
+    try:
+        values = {name: _decode_member(name, value) for name, value in members.items()}
+        return msgspec.convert(values, kind)
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
+        fields = ", ".join(kind.__struct_fields__) or "no fields"
+        raise BadRequest(f"{error!s:.300} ({op} takes {fields})") from None
+
+
+def _decode_member(name: str, text: bytes) -> object:
+    if name == "entries" and text.startswith(b"["):
+        return [msgspec.Raw(entry) for entry in jsontext.split_array(text)]
+    if name == "metadata":
+        return msgspec.Raw(text)
+    return jsontext.decode(text)

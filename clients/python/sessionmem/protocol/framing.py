@@ -1,0 +1,136 @@
+"""The two ways to cut a byte stream into messages.
+
+    frames   | length: 4 bytes, big-endian | JSON |  ...
+    lines    | JSON | 0x0A |  ...
+
+A message that is refused, for its size or by `abandon`, is dropped as it arrives. The stream stays
+in step, so the connection goes on with the message after it.
+"""
+
+from abc import ABC, abstractmethod
+
+from sessionmem.protocol.errors import TooLarge
+from sessionmem.protocol.limits import REQUEST_BYTES
+
+FRAME_BYTES = 2**32 - 1
+_HEADER_BYTES = 4
+
+
+class Framing(ABC):
+    def __init__(self, limit: int = REQUEST_BYTES) -> None:
+        self._limit = limit
+        self._buffer = bytearray()
+
+    @property
+    def buffered(self) -> int:
+        return len(self._buffer)
+
+    def feed(self, data: bytes) -> None:
+        self._buffer += data
+
+    @abstractmethod
+    def next_message(self) -> bytes | None:
+        """Return the next whole message, or None until more is fed. Raises TooLarge."""
+
+    @abstractmethod
+    def abandon(self) -> None:
+        """Drop the unfinished message, and the rest of it when that comes."""
+
+    @abstractmethod
+    def finish(self) -> bytes | None:
+        """At the end of the stream, return what there is of an unfinished message."""
+
+    @abstractmethod
+    def wrapping(self, length: int) -> tuple[bytes, bytes]:
+        """Return what goes before and after a message of `length` bytes."""
+
+    def wrap(self, message: bytes) -> bytes:
+        before, after = self.wrapping(len(message))
+        return b"".join((before, message, after))
+
+    def _take(self, start: int, stop: int, consumed: int) -> bytes:
+        with memoryview(self._buffer) as view:
+            message = bytes(view[start:stop])
+        del self._buffer[:consumed]
+        return message
+
+    def _too_large(self) -> TooLarge:
+        return TooLarge(
+            f"a request holds at most {self._limit} bytes; send fewer or smaller entries",
+            {"limit": self._limit},
+        )
+
+
+class Frames(Framing):
+    _unwanted = 0
+
+    def next_message(self) -> bytes | None:
+        if self._unwanted:
+            dropped = min(self._unwanted, len(self._buffer))
+            del self._buffer[:dropped]
+            self._unwanted -= dropped
+        if len(self._buffer) < _HEADER_BYTES:
+            return None
+        end = self._frame_end()
+        if end - _HEADER_BYTES > self._limit:
+            self._unwanted = end
+            raise self._too_large()
+        if len(self._buffer) < end:
+            return None
+        return self._take(_HEADER_BYTES, end, end)
+
+    def abandon(self) -> None:
+        self._unwanted = self._frame_end() - len(self._buffer)
+        self._buffer.clear()
+
+    def finish(self) -> bytes | None:
+        # Even if its start parses, a cut frame is not the request that was meant.
+        unfinished = bool(self._buffer)
+        self._buffer.clear()
+        return b"" if unfinished else None
+
+    def wrapping(self, length: int) -> tuple[bytes, bytes]:
+        return length.to_bytes(_HEADER_BYTES), b""
+
+    def _frame_end(self) -> int:
+        return _HEADER_BYTES + int.from_bytes(self._buffer[:_HEADER_BYTES])
+
+
+class Lines(Framing):
+    _searched = 0
+    _unwanted = False
+
+    def next_message(self) -> bytes | None:
+        while (end := self._buffer.find(b"\n", self._searched)) >= 0:
+            self._searched = 0
+            line = self._take(0, end, end + 1)
+            if self._unwanted:
+                self._unwanted = False
+            elif end > self._limit:
+                raise self._too_large()
+            elif line and not line.isspace():
+                return line
+        if self._unwanted:
+            self._buffer.clear()
+        elif len(self._buffer) > self._limit:
+            self.abandon()
+            raise self._too_large()
+        self._searched = len(self._buffer)
+        return None
+
+    def abandon(self) -> None:
+        self._unwanted = True
+        self._searched = 0
+        self._buffer.clear()
+
+    def finish(self) -> bytes | None:
+        self.feed(b"\n")
+        return self.next_message()
+
+    def wrapping(self, length: int) -> tuple[bytes, bytes]:
+        return b"", b"\n"
+
+
+def framing_for(first_byte: int) -> Framing:
+    """Choose by a connection's first byte: the length of an allowed frame starts low."""
+    return Frames() if first_byte <= REQUEST_BYTES >> 24 else Lines()

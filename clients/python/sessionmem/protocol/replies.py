@@ -1,0 +1,202 @@
+"""What each operation answers. docs/protocol.md describes the fields."""
+
+from typing import Any, Literal, TypeAlias
+
+from msgspec import Struct
+
+JsonObject: TypeAlias = dict[str, Any]
+Decision: TypeAlias = Literal["started", "queued", "skipped"]
+Outcome: TypeAlias = Literal["idle", "done", "failed", "stale", "timeout"]
+
+
+class Done(Struct, frozen=True):
+    pass
+
+
+class Appended(Struct, frozen=True):
+    ids: list[str]
+    leaf: str | None
+
+
+class PathUpdate(Struct, frozen=True):
+    entries: list[JsonObject]
+    leaf: str | None
+    cursor: str
+    delta: bool
+
+
+class Context(Struct, frozen=True):
+    """What a model is sent. `ids[n]` names the entry that gave `messages[n]`."""
+
+    messages: list[JsonObject]
+    ids: list[str]
+    leaf: str | None
+    model: JsonObject | None
+    thinking_level: str | None
+
+
+class ContextUpdate(Context, frozen=True):
+    cursor: str
+    delta: bool
+
+
+class Sampled(Struct, frozen=True):
+    decision: Decision
+    reason: str
+    context_tokens: int
+
+
+class Extraction(Struct, frozen=True):
+    outcome: Outcome
+    through: str | None
+    last_error: str | None
+
+
+class Notes(Struct, frozen=True):
+    notes: str
+    through: str | None
+    file: str
+
+
+class Compaction(Struct, frozen=True):
+    summary: str | None
+    first_kept: str | None
+    tokens_before: int
+    tokens_after: int
+    id: str | None
+
+
+class Stats(Struct):
+    message_count: int = 0
+    cached_tokens: int = 0
+    uncached_tokens: int = 0
+    total_tokens: int = 0
+    cost_total: float = 0.0
+
+
+class Damage(Struct, frozen=True):
+    """One fault in a transcript. If mending it takes a `guess`, only `repair` does that."""
+
+    kind: str
+    line: int
+    message: str
+    guess: bool = False
+
+
+class Description(Struct, frozen=True):
+    header: JsonObject | None
+    file: str
+    name: str | None
+    leaf: str | None
+    entry_count: int
+    stats: Stats
+    damage: list[Damage]
+
+
+class Leaf(Struct, frozen=True):
+    leaf: str | None
+
+
+class LabelledEntry(Struct, frozen=True):
+    entry: JsonObject
+    label: str | None
+
+
+class EntryPage(Struct, frozen=True):
+    entries: list[JsonObject]
+    next: int
+
+
+class Listed(Struct, frozen=True):
+    session: str
+    modified: float
+    bytes: int
+
+
+class SessionPage(Struct, frozen=True):
+    sessions: list[Listed]
+    next: str | None
+
+
+class Imported(Struct, frozen=True):
+    session: str
+    entry_count: int
+    damage: list[Damage]
+
+
+class Checked(Struct, frozen=True):
+    damage: list[Damage]
+
+
+class Hit(Struct, frozen=True):
+    session: str
+    id: str
+    snippet: str
+
+
+class Hits(Struct, frozen=True):
+    hits: list[Hit]
+
+
+class Pruned(Struct, frozen=True):
+    sessions: list[str]
+    in_use: list[str]
+    trashed: list[str]
+    bytes: int
+
+
+class CacheFigures(Struct, frozen=True):
+    sessions: int
+    bytes: int
+    max_bytes: int
+    hits: int
+    misses: int
+    evictions: int
+
+
+class ExtractionFigures(Struct):
+    running: int = 0
+    queued: int = 0
+    done: int = 0
+    failed: int = 0
+    stale: int = 0
+
+
+class ModelFigures(Struct, frozen=True):
+    name: str
+    tokens_today: int
+    daily_tokens: int
+    backoff_seconds: float
+
+
+class RequestFigures(Struct, frozen=True):
+    """One operation's figures. `errors` counts by code, and the percentiles are in seconds."""
+
+    count: int
+    errors: dict[str, int]
+    p50: float
+    p90: float
+    p99: float
+
+
+class DiskFigures(Struct, frozen=True):
+    session_bytes: int
+    trash_bytes: int
+    search_bytes: int
+    free_bytes: int
+
+
+class Status(Struct, frozen=True):
+    version: str
+    ops: list[str]
+    tokenizer: str
+    pid: int
+    data_dir: str
+    uptime: float
+    connections: int
+    tasks: int
+    cache: CacheFigures
+    extraction: ExtractionFigures
+    model: ModelFigures | None
+    requests: dict[str, RequestFigures]
+    disk: DiskFigures

@@ -1,0 +1,163 @@
+"""One type for each operation, naming its reply type. docs/protocol.md describes the fields.
+
+Where null has a meaning of its own (`leaf`, `expect_leaf`), an omitted field is UNSET.
+"""
+
+from typing import Annotated, Generic, TypeAlias, TypeVar
+
+from msgspec import UNSET, Meta, Raw, Struct, UnsetType
+
+from sessionmem.protocol import replies
+from sessionmem.protocol.limits import WAIT_SECONDS
+
+ReplyT = TypeVar("ReplyT", bound=Struct, covariant=True)
+
+LeafChoice: TypeAlias = str | UnsetType | None
+Id: TypeAlias = Annotated[str, Meta(min_length=1, max_length=1024)]
+Count: TypeAlias = Annotated[int, Meta(ge=0, le=2**53)]
+Limit: TypeAlias = Annotated[int, Meta(ge=1, le=2**53)]
+Seconds: TypeAlias = Annotated[float, Meta(ge=0, le=WAIT_SECONDS)]
+
+
+class Request(
+    Struct, Generic[ReplyT], tag_field="op", forbid_unknown_fields=True, omit_defaults=True
+):
+    @property
+    def op(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class Append(Request[replies.Appended], tag="append"):
+    session: str
+    entries: list[Raw]
+    expect_leaf: LeafChoice = UNSET
+
+
+class ReadPath(Request[replies.PathUpdate], tag="read-path"):
+    session: str
+    leaf: LeafChoice = UNSET
+    since: str | None = None
+
+
+class ReadContext(Request[replies.ContextUpdate], tag="read-context"):
+    session: str
+    leaf: LeafChoice = UNSET
+    since: str | None = None
+
+
+class NotifySample(Request[replies.Sampled], tag="notify-sample"):
+    session: str
+    context_tokens: Count | None = None
+
+
+class WaitForExtraction(Request[replies.Extraction], tag="wait-for-extraction"):
+    session: str
+    timeout: Seconds = 15
+
+
+class Extract(Request[replies.Sampled], tag="extract"):
+    session: str
+
+
+class ReadNotes(Request[replies.Notes], tag="read-notes"):
+    session: str
+    leaf: LeafChoice = UNSET
+
+
+class Compact(Request[replies.Compaction], tag="compact"):
+    session: str
+    keep_tokens: Count | None = None
+    dry_run: bool = False
+    leaf: LeafChoice = UNSET
+    id: Id | None = None
+    expect_leaf: LeafChoice = UNSET
+
+
+class Create(Request[replies.Description], tag="create"):
+    session: str
+    id: Id | None = None
+    cwd: Annotated[str, Meta(min_length=1)] | None = None
+    metadata: Raw = Raw()
+
+
+class Describe(Request[replies.Description], tag="describe"):
+    session: str
+
+
+class SetLeaf(Request[replies.Leaf], tag="set-leaf"):
+    session: str
+    leaf: str | None
+    id: Id | None = None
+    expect_leaf: LeafChoice = UNSET
+
+
+class GetEntry(Request[replies.LabelledEntry], tag="get-entry"):
+    session: str
+    id: str
+
+
+class ListEntries(Request[replies.EntryPage], tag="list-entries"):
+    session: str
+    after: Count | None = None
+    limit: Limit | None = None
+    type: str | None = None
+    wait: Seconds | None = None
+
+
+class List(Request[replies.SessionPage], tag="list"):
+    prefix: str | None = None
+    cwd: str | None = None
+    limit: Limit | None = None
+    cursor: str | None = None
+
+
+class Fork(Request[replies.Description], tag="fork"):
+    session: str
+    to: str
+    leaf: LeafChoice = UNSET
+    id: Id | None = None
+
+
+class Delete(Request[replies.Done], tag="delete"):
+    session: str
+    purge: bool = False
+    id: Id | None = None
+
+
+class Lock(Request[replies.Done], tag="lock"):
+    session: str
+    timeout: Seconds = 30
+    ttl: Annotated[float, Meta(gt=0, le=WAIT_SECONDS)] = 600
+
+
+class Unlock(Request[replies.Done], tag="unlock"):
+    session: str
+
+
+class Import(Request[replies.Imported], tag="import"):
+    file: str
+    session: str | None = None
+
+
+class Check(Request[replies.Checked], tag="check"):
+    session: str
+
+
+class Repair(Request[replies.Checked], tag="repair"):
+    session: str
+
+
+class Search(Request[replies.Hits], tag="search"):
+    query: str
+    session: str | None = None
+    all_branches: bool = False
+    limit: Limit | None = None
+
+
+class Prune(Request[replies.Pruned], tag="prune"):
+    older_than: Annotated[float, Meta(ge=0)]
+    dry_run: bool = False
+
+
+class Status(Request[replies.Status], tag="status"):
+    pass
