@@ -1,0 +1,46 @@
+"""Line one of a transcript, and the clock format of its lines."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from sessionmem.protocol import jsontext
+from sessionmemd.transcript.envelope import read_value
+from sessionmemd.transcript.index import VERSION
+
+
+def format_time(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def make_header(
+    header_id: str, timestamp: str, cwd: str, extras: Mapping[str, bytes] | None = None
+) -> bytes:
+    fields = {
+        "type": "session",
+        "version": VERSION,
+        "id": header_id,
+        "timestamp": timestamp,
+        "cwd": cwd,
+    }
+    members = {name: jsontext.encode(value) for name, value in fields.items()}
+    return one_line(jsontext.join_object(members | dict(extras or {})))
+
+
+def complete_header(header: bytes | None, fallback: bytes) -> bytes:
+    """Return `header` as version 3, taking from `fallback` whatever pi needs and it lacks."""
+    if header is None:
+        return fallback
+    needed = jsontext.split_object(fallback)
+    members = jsontext.split_object(header)
+    usable = {
+        name: text
+        for name, text in members.items()
+        if name not in needed or (name != "version" and isinstance(read_value(text), str))
+    }
+    completed = jsontext.join_object(needed | usable)
+    return header if jsontext.same_value(header, completed) else completed
+
+
+def one_line(text: bytes) -> bytes:
+    """JSON can break a line only between its tokens, where the break means nothing."""
+    return text.translate(None, b"\r\n") if b"\n" in text or b"\r" in text else text

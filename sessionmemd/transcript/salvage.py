@@ -1,0 +1,40 @@
+"""Finding the whole records in a line that is not one: glued, padded, or behind a fragment."""
+
+import json
+import re
+from collections.abc import Iterator
+
+# Inside a JSON string every quote is escaped, so this matches no conversation text.
+_OBJECT_START = re.compile(r'\{\s*"\w+"\s*:')
+_INSIDE_A_VALUE = re.compile(r"\s*[,\]}]")
+# Each failed parse costs up to the length of the line.
+_MOST_FRAGMENTS = 256
+
+
+def find_records(line: bytes) -> Iterator[tuple[int, int]]:
+    """Yield the start and stop of each object that may be a record.
+
+    `line` keeps its newline if it has one. An object that is nested in a fragment is no record,
+    however much it looks like one, or a torn write could add an entry that nobody wrote.
+    """
+    text = line.decode("latin-1")  # One character for each byte, so that offsets carry over.
+    decoder = json.JSONDecoder(parse_int=str)
+    position = fragments = 0
+    while fragments < _MOST_FRAGMENTS and (match := _OBJECT_START.search(text, position)):
+        start = match.start()
+        try:
+            value, position = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError):
+            fragments += 1
+            position = start + 1
+            continue
+        if not fragments or _stands_alone(value, text, start, position):
+            yield start, position
+
+
+def _stands_alone(value: dict[str, object], text: str, start: int, stop: int) -> bool:
+    if not isinstance(value.get("timestamp"), str) or _INSIDE_A_VALUE.match(text, stop):
+        return False
+    ends_the_write = text[stop : stop + 1] in ("", "\0")
+    may_be_nested = text[max(start - 16, 0) : start].rstrip().endswith((":", "[", ","))
+    return not (ends_the_write and may_be_nested)
