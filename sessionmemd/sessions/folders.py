@@ -1,0 +1,75 @@
+"""Where a session lives. docs/storage.md draws the data folder."""
+
+import hashlib
+import re
+
+import msgspec
+
+from sessionmem.protocol.errors import BadRequest
+from sessionmem.protocol.limits import NAME_BYTES
+from sessionmemd.storage.disk import Disk
+from sessionmemd.storage.scratch import clear_scratch
+from sessionmemd.transcript.envelope import read_value
+
+SESSIONS = "sessions"
+TRASH = "trash"
+
+TRANSCRIPT = "transcript.jsonl"
+NAMEPLATE = "session.json"
+BACKUPS = "backups"
+
+_CONTROL_OR_SURROGATE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_NOT_IN_A_SLUG = re.compile(r"[^a-z0-9]+")
+
+
+class _Nameplate(msgspec.Struct):
+    version: int
+    session: str
+
+
+async def prepare_data_folder(disk: Disk) -> None:
+    clear_scratch(disk)
+    disk.make_folder(SESSIONS)
+    disk.make_folder(TRASH)
+    # A killed daemon may have moved a folder and not synced the move.
+    for folder in ("", SESSIONS, TRASH):
+        await disk.sync_folder(folder)
+
+
+def folder_name(session: str) -> str:
+    """Return the session's own folder name, which is safe whatever the session is called."""
+    if _CONTROL_OR_SURROGATE.search(session) or not 0 < len(session.encode()) <= NAME_BYTES:
+        raise BadRequest(
+            f"a session name is 1 to {NAME_BYTES} bytes of text without control characters, "
+            f"which {session!r:.80} is not"
+        )
+    slug = _NOT_IN_A_SLUG.sub("-", session[:48].lower()).strip("-") or "session"
+    return f"{slug}-{hashlib.sha256(session.encode()).hexdigest()[:24]}"
+
+
+def encode_nameplate(session: str) -> bytes:
+    return msgspec.json.encode(_Nameplate(version=1, session=session)) + b"\n"
+
+
+def read_nameplate(disk: Disk, folder: str) -> str | None:
+    """Return the name of the session in `folder`, or None if that holds none."""
+    try:
+        text = disk.read_small_file(f"{folder}/{NAMEPLATE}") or b""
+        return msgspec.json.decode(text.decode("utf-8-sig"), type=_Nameplate).session
+    except (NotADirectoryError, ValueError):
+        return None
+
+
+def peek_header(disk: Disk, folder: str) -> dict[str, object]:
+    """Return the transcript's header without reading the rest, or nothing if it has none."""
+    try:
+        with disk.open(f"{folder}/{TRANSCRIPT}") as file:
+            length = 4096
+            while b"\n" not in (start := file.read_at(0, length).lstrip()):
+                if length > file.fingerprint().size or length > 2**26:
+                    break
+                length *= 8
+    except FileNotFoundError:
+        return {}
+    header = read_value(start.partition(b"\n")[0].decode("utf-8-sig", "replace").encode())
+    return header if isinstance(header, dict) and header.get("type") == "session" else {}

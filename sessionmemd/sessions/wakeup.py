@@ -1,0 +1,17 @@
+"""An event that can fire again and again, and costs nothing while nobody waits."""
+
+import anyio
+
+
+class Wakeup:
+    _event: anyio.Event | None = None
+
+    async def wait(self) -> None:
+        if self._event is None:
+            self._event = anyio.Event()
+        await self._event.wait()
+
+    def fire(self) -> None:
+        if self._event is not None:
+            self._event.set()
+            self._event = None

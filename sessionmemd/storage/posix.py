@@ -1,0 +1,151 @@
+"""The real disk. It follows no symbolic link below the data folder, so no path leads out of it."""
+
+import contextlib
+import errno
+import os
+import shutil
+import stat
+from collections.abc import Awaitable, Callable, Iterator
+from pathlib import Path
+from typing import TypeAlias
+
+import aiofiles
+import anyio.to_thread
+
+from sessionmemd.storage.disk import Disk, File
+from sessionmemd.storage.fingerprint import Fingerprint
+
+Sync: TypeAlias = Callable[[Callable[[int], None], int], Awaitable[None]]
+"""Runs a blocking sync call on a descriptor, or declines to."""
+
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+# Without O_NONBLOCK, a FIFO in a file's place would hang the daemon in open().
+_FILE = os.O_NOFOLLOW | os.O_NONBLOCK
+_APPEND = os.O_RDWR | os.O_APPEND
+
+
+async def sync_in_thread(call: Callable[[int], None], descriptor: int) -> None:
+    await anyio.to_thread.run_sync(call, descriptor)
+
+
+async def skip_sync(call: Callable[[int], None], descriptor: int) -> None:
+    """For `fsync = false`: the page cache outlives the daemon, though not the machine."""
+
+
+class PosixFile(File):
+    def __init__(self, descriptor: int, sync: Sync) -> None:
+        self.descriptor = descriptor
+        self._sync = sync
+
+    def fingerprint(self) -> Fingerprint:
+        status = os.fstat(self.descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(errno.EINVAL, "Not a regular file")
+        return Fingerprint.of(status)
+
+    def read_at(self, offset: int, length: int) -> bytes:
+        return os.pread(self.descriptor, length, offset)
+
+    def write(self, data: bytes | memoryview) -> int:
+        return os.write(self.descriptor, data)
+
+    def truncate(self, size: int) -> None:
+        os.ftruncate(self.descriptor, size)
+
+    async def sync(self) -> None:
+        await self._sync(os.fdatasync, self.descriptor)
+
+    def close(self) -> None:
+        descriptor, self.descriptor = self.descriptor, -1
+        if descriptor >= 0:
+            os.close(descriptor)
+
+
+class PosixDisk(Disk):
+    """`descriptor` is the open data folder, and stays its caller's to close."""
+
+    def __init__(self, root: Path, descriptor: int, sync: Sync = sync_in_thread) -> None:
+        self._root = root
+        self._descriptor = descriptor
+        self._sync = sync
+
+    def absolute(self, path: str) -> str:
+        return str(self._root / path)
+
+    def open(self, path: str) -> File:
+        return PosixFile(self._open(path, _FILE | os.O_RDONLY), self._sync)
+
+    def open_to_append(self, path: str) -> File:
+        return PosixFile(self._open(path, _FILE | _APPEND), self._sync)
+
+    def create(self, path: str) -> File:
+        return PosixFile(self._open(path, _FILE | _APPEND | os.O_CREAT | os.O_EXCL), self._sync)
+
+    async def read_file(self, path: str) -> bytes:
+        with anyio.CancelScope(shield=True):  # aiofiles' thread would run on, and leak the file.
+            async with aiofiles.open(self._open(path, _FILE | os.O_RDONLY), "rb") as file:
+                content = await file.read()
+        return content
+
+    def stat(self, path: str) -> Fingerprint | None:
+        try:
+            return Fingerprint.of(os.lstat(path, dir_fd=self._descriptor))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def list_folder(self, path: str) -> list[str]:
+        with self._folder(path) as folder:
+            return os.listdir(folder)
+
+    def make_folder(self, path: str) -> None:
+        parent, _, name = path.rpartition("/")
+        with self._folder(parent) as folder, contextlib.suppress(FileExistsError):
+            os.mkdir(name, 0o700, dir_fd=folder)
+
+    def rename(self, source: str, target: str) -> None:
+        old_parent, _, old_name = source.rpartition("/")
+        new_parent, _, new_name = target.rpartition("/")
+        with self._folder(old_parent) as old, self._folder(new_parent) as new:
+            os.rename(old_name, new_name, src_dir_fd=old, dst_dir_fd=new)
+
+    def remove(self, path: str) -> None:
+        parent, _, name = path.rpartition("/")
+        with contextlib.suppress(FileNotFoundError), self._folder(parent) as folder:
+            try:
+                os.unlink(name, dir_fd=folder)
+            except IsADirectoryError:
+                shutil.rmtree(name, dir_fd=folder)
+
+    async def sync_folder(self, path: str) -> None:
+        with self._folder(path) as folder:
+            await self._sync(os.fsync, folder)
+
+    def free_bytes(self) -> int:
+        volume = os.fstatvfs(self._descriptor)
+        return volume.f_bavail * volume.f_frsize
+
+    @contextlib.contextmanager
+    def _folder(self, path: str) -> Iterator[int]:
+        descriptor = self._open(path or ".", _FOLDER)
+        try:
+            yield descriptor
+        finally:
+            os.close(descriptor)
+
+    def _open(self, path: str, flags: int) -> int:
+        *folders, name = path.split("/")
+        parent = self._descriptor
+        try:
+            for folder in folders:
+                child = os.open(folder, _FOLDER, dir_fd=parent)
+                if parent != self._descriptor:
+                    os.close(parent)
+                parent = child
+            return os.open(name, flags, 0o600, dir_fd=parent)
+        except OSError as error:
+            is_link = error.errno in (errno.ELOOP, errno.ENOTDIR)
+            reason = "A symbolic link or a stray file is in the way" if is_link else error.strerror
+            raise OSError(error.errno, reason, self.absolute(path)) from None
+        finally:
+            if parent != self._descriptor:
+                os.close(parent)

@@ -1,0 +1,49 @@
+"""Atomic replacement: build a file or folder in `scratch/`, sync it, and rename it into place.
+
+Whatever a crash leaves in `scratch/` was never acknowledged, and is cleared at the next start.
+"""
+
+import contextlib
+import re
+import secrets
+from collections.abc import Iterator
+
+from sessionmemd.storage.disk import Disk
+
+SCRATCH = "scratch"
+_OUR_NAME = re.compile("[0-9a-f]{16}")
+
+
+def clear_scratch(disk: Disk) -> None:
+    disk.make_folder(SCRATCH)
+    for name in filter(_OUR_NAME.fullmatch, disk.list_folder(SCRATCH)):
+        disk.remove(f"{SCRATCH}/{name}")
+
+
+def scratch_name() -> str:
+    return f"{SCRATCH}/{secrets.token_hex(8)}"
+
+
+@contextlib.contextmanager
+def scratch_path(disk: Disk) -> Iterator[str]:
+    """Lend an unused path, and remove whatever is still there afterwards."""
+    path = scratch_name()
+    try:
+        yield path
+    finally:
+        with contextlib.suppress(OSError):
+            disk.remove(path)
+
+
+async def write_synced(disk: Disk, path: str, data: bytes) -> None:
+    with disk.create(path) as file:
+        file.write_all(data)
+        await file.sync()
+
+
+def replace_unsynced(disk: Disk, path: str, data: bytes) -> None:
+    """Replace a file that can be made again. A crash of the machine may leave it old or empty."""
+    with scratch_path(disk) as scratch:
+        with disk.create(scratch) as file:
+            file.write_all(data)
+        disk.rename(scratch, path)
