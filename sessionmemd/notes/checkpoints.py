@@ -1,0 +1,161 @@
+"""Committed notes. Each extraction adds one immutable file, so notes and `through` cannot part.
+
+    notes/<serial>_<position of through>_<its digest>_<digest of the edits applied>.json
+
+The name alone tells which leaves a checkpoint is good for: those whose ancestry holds `through`,
+byte for byte, and whose `context_edit` entries change it in the same way.
+"""
+
+import contextlib
+import re
+import zlib
+from collections.abc import Mapping, Sequence
+
+import msgspec
+from msgspec import Raw, Struct
+
+from sessionmem.protocol.errors import Busy
+from sessionmemd.sessions.session import View
+from sessionmemd.storage.scratch import scratch_path, write_synced
+from sessionmemd.transcript.context import find_edits
+from sessionmemd.transcript.tree import NO_ENTRY, Mark, Tree
+
+NOTES = "notes"
+_VERSION = 1
+_KEPT = 32
+_NEWEST_KEPT = 8
+_NAME = re.compile(r"(\d+)_(\d+)_([0-9a-f]{8})_([0-9a-f]{8})\.json")
+
+
+class Outdated(Busy):
+    def __init__(self) -> None:
+        super().__init__("the transcript was replaced while notes were being made; try again")
+
+
+class ModelNotes(Struct, frozen=True):
+    """The model's sections, and the last entry that it has seen."""
+
+    sections: dict[str, list[str]] = {}
+    through: str | None = None
+
+
+class Checkpoint(Struct, frozen=True, kw_only=True):
+    version: int = _VERSION
+    through: str | None = None
+    notes: str = ""
+    model: ModelNotes = msgspec.field(default_factory=ModelNotes)
+    # The latest compaction whose summary someone else wrote.
+    foreign_summary: str | None = None
+    memory: Raw = Raw(b"null")
+
+
+class Stamp(Struct, frozen=True):
+    """What a checkpoint's file name says."""
+
+    serial: int
+    mark: Mark
+    edits: int
+
+    @property
+    def position(self) -> int:
+        return self.mark.position
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.serial:06}_{self.position}_{self.mark.digest:08x}_{self.edits:08x}.json"
+
+
+def digest_edits(tree: Tree, edits: Mapping[int, int], through: int) -> int:
+    applied = sorted(tree.digests[edit] for target, edit in edits.items() if target <= through)
+    return zlib.crc32(repr(applied).encode())
+
+
+def find_stamps(view: View, leaf: int) -> list[Stamp]:
+    """Return the checkpoints that are good for `leaf`, newest first."""
+    tree = view.tree
+    ancestry = tree.ancestry(leaf)
+    edits = find_edits(tree, ancestry)
+    good = [
+        stamp
+        for stamp in _list_stamps(view)
+        if stamp.mark.stands_in(tree)
+        and any(stamp.position in run for run in reversed(ancestry))
+        and stamp.edits == digest_edits(tree, edits, stamp.position)
+    ]
+    return sorted(good, key=lambda stamp: (stamp.position, stamp.serial), reverse=True)
+
+
+async def load_checkpoint(view: View, leaf: int) -> tuple[int, Checkpoint]:
+    """Return the leaf's notes and the position of their `through`; empty ones if it has none."""
+    for stamp in find_stamps(view, leaf):
+        path = f"{view.session.folder}/{NOTES}/{stamp.file_name}"
+        try:
+            stored = await view.session.disk.read_file(path)
+            checkpoint = msgspec.json.decode(stored, type=Checkpoint)
+        except (FileNotFoundError, ValueError):
+            continue
+        if checkpoint.version == _VERSION:
+            return stamp.position, checkpoint
+    return NO_ENTRY, Checkpoint()
+
+
+async def commit_checkpoint(view: View, leaf: int, through: int, checkpoint: Checkpoint) -> None:
+    """Store notes that were made from `view` for `leaf`. Raises Outdated if those are gone."""
+    session, disk, tree = view.session, view.session.disk, view.tree
+    folder = f"{session.folder}/{NOTES}"
+    edits = digest_edits(tree, find_edits(tree, tree.ancestry(leaf)), through)
+    mark = Mark.at(tree, through)
+    with scratch_path(disk) as scratch:
+        await write_synced(disk, scratch, msgspec.json.encode(checkpoint))
+        # Nothing may be awaited between this look and the rename, or a purged session's notes
+        # could land in the folder of a new one.
+        with await session.read() as current:
+            stands = mark.stands_in(current.tree)
+        if not stands:
+            raise Outdated
+        stamps = _list_stamps(view)
+        stamp = Stamp(1 + max((stamp.serial for stamp in stamps), default=0), mark, edits)
+        disk.make_folder(folder)
+        disk.rename(scratch, f"{folder}/{stamp.file_name}")
+    await disk.sync_folder(folder)
+    if not stamps:
+        await disk.sync_folder(session.folder)
+    for surplus in choose_surplus(current.tree, stamps, stamp):
+        with contextlib.suppress(OSError):
+            disk.remove(f"{folder}/{surplus.file_name}")
+
+
+def choose_surplus(tree: Tree, older: Sequence[Stamp], newest: Stamp) -> list[Stamp]:
+    """Choose what to remove, so that checkpoints lie ever further apart with age.
+
+    A leaf whose checkpoint went gets an earlier one, and its next extraction makes up the rest.
+    """
+    surplus = [
+        stamp
+        for stamp in older
+        if not stamp.mark.stands_in(tree)
+        or (stamp.mark, stamp.edits) == (newest.mark, newest.edits)
+    ]
+    kept = sorted(set(older) - set(surplus), key=lambda stamp: stamp.serial)
+    if len(kept) < _KEPT:
+        return surplus
+
+    def worth(number: int) -> float:
+        stamp, following = kept[number], kept[number + 1]
+        gap = following.serial - (kept[number - 1].serial if number else 0)
+        ends_a_branch = not tree.descends(stamp.position, following.position)
+        return gap / (newest.serial - stamp.serial) * (8 if ends_a_branch else 1)
+
+    return [*surplus, kept[min(range(len(kept) - _NEWEST_KEPT), key=worth)]]
+
+
+def _list_stamps(view: View) -> list[Stamp]:
+    try:
+        names = view.session.disk.list_folder(f"{view.session.folder}/{NOTES}")
+    except FileNotFoundError:
+        return []
+    return [
+        Stamp(int(match[1]), Mark(int(match[2]), int(match[3], 16)), int(match[4], 16))
+        for match in map(_NAME.fullmatch, names)
+        if match
+    ]

@@ -1,0 +1,160 @@
+"""`compact`: replace the start of a context by its notes. It calls no model and waits for none.
+
+The notes catch up without the write lock. Only the choice of the cut and its commit hold it, and
+they start over if the notes no longer cover all that the cut would drop.
+"""
+
+import secrets
+
+import anyio.to_thread
+from msgspec import UNSET, Struct, structs
+
+from sessionmem.protocol import jsontext
+from sessionmem.protocol.errors import BadRequest, Busy, Conflict
+from sessionmem.protocol.replies import Compaction, JsonObject
+from sessionmem.protocol.requests import Compact
+from sessionmemd.notes.cut import Cut, choose_cut
+from sessionmemd.notes.scribe import Stale
+from sessionmemd.notes.sizing import weigh
+from sessionmemd.notes.worker import Worker
+from sessionmemd.sessions import commit, rewrite
+from sessionmemd.sessions.lease import Peer
+from sessionmemd.sessions.session import NoSession, Session, View
+from sessionmemd.settings import CompactSettings
+from sessionmemd.transcript import context
+from sessionmemd.transcript.conversation import said_at
+from sessionmemd.transcript.cursor import Result, find_delta, make_cursor
+from sessionmemd.transcript.dialects import read_message
+from sessionmemd.transcript.envelope import Kind, read_value
+from sessionmemd.transcript.stage import Batch, require_leaf
+from sessionmemd.transcript.system_prompt import replay_system_messages
+
+_ATTEMPTS = 5
+
+
+class _Plan(Struct, frozen=True):
+    leaf: int
+    cursor: str
+    cut: Cut
+    summary: str
+
+
+class Compactor:
+    def __init__(self, worker: Worker, settings: CompactSettings) -> None:
+        self._worker = worker
+        self._settings = settings
+
+    async def compact(self, session: Session, peer: Peer, request: Compact) -> Compaction:
+        if request.leaf is not UNSET and not request.dry_run:
+            raise BadRequest("`leaf` goes with `dry_run`; to compact a branch, `set-leaf` first")
+        for _ in range(_ATTEMPTS):
+            with await session.read() as view:
+                if earlier := _find_retry(view, request):
+                    return earlier
+                leaf = view.choose_leaf(request.leaf)
+                if not request.dry_run:
+                    session.lease.check_write(peer)
+                require_leaf(view.tree.id_at(view.leaf), request.expect_leaf)
+                plan = await self._plan(view, leaf, request)
+                if plan is None:
+                    tokens = await self._worker.measure(view, leaf)
+                    return Compaction(None, None, tokens, tokens, None)
+                if request.dry_run:
+                    return (await self._figure(view, leaf, plan))[0]
+            async with commit.exclusive(session):
+                if done := await self._commit(session, peer, request, plan):
+                    return done
+        raise Busy("the session changes faster than it can be compacted; `lock` it first")
+
+    async def _plan(self, view: View, leaf: int, request: Compact) -> _Plan | None:
+        cut = await self._choose_cut(view, leaf, request)
+        if cut is None:
+            return None
+        scribe = self._worker.scribe
+        try:
+            checkpoint = await scribe.catch_up(view, self._worker.shelf.open(view), leaf)
+            summary = await scribe.summarize(view, checkpoint)
+        except Stale as stale:
+            raise Busy(f"the notes could not catch up, so nothing was dropped: {stale}") from None
+        return _Plan(leaf, make_cursor(Result.CONTEXT, view.tree, leaf), cut, summary)
+
+    async def _commit(
+        self, session: Session, peer: Peer, request: Compact, plan: _Plan
+    ) -> Compaction | None:
+        view = await session.load(session.disk.open)
+        if view is None:
+            raise NoSession(session.name)
+        with view:
+            added = find_delta(Result.CONTEXT, view.tree, view.leaf, plan.cursor)
+            if added is None or _find_retry(view, request):
+                return None
+            if any(added):
+                cut = await self._choose_cut(view, view.leaf, request)
+                if not (cut and cut.first_kept and view.find(cut.first_kept) <= plan.leaf + 1):
+                    return None
+                plan = structs.replace(plan, cut=cut)
+            require_leaf(view.tree.id_at(view.leaf), request.expect_leaf)
+            result, system = await self._figure(view, view.leaf, plan)
+        entry_id = request.id or secrets.token_hex(8)
+        result = structs.replace(result, id=entry_id, first_kept=result.first_kept or entry_id)
+        batch = Batch([_make_entry(result, system)], view.tree.id_at(view.leaf))
+        await commit.append_exclusively(session, peer, batch)
+        return result
+
+    async def _choose_cut(self, view: View, leaf: int, request: Compact) -> Cut | None:
+        limits = self._settings
+        if request.keep_tokens is not None:
+            keep_tokens = min(request.keep_tokens, limits.max_keep_tokens)
+            limits = structs.replace(limits, keep_tokens=keep_tokens)
+        selection = context.select(view.tree, leaf)
+        edits = context.find_edits(view.tree, selection.kept + selection.later)
+        positions = context.speakers_backwards(view.tree, selection)
+        messages = filter(None, (said_at(view.reader, position, edits) for position in positions))
+        # The thread reads only rows that the tree already has, and those never change.
+        return await anyio.to_thread.run_sync(
+            choose_cut, messages, lambda message: weigh(message, self._worker.counter), limits
+        )
+
+    async def _figure(
+        self, view: View, leaf: int, plan: _Plan
+    ) -> tuple[Compaction, JsonObject | None]:
+        counter = self._worker.counter
+        system = replay_system_messages(view.reader, context.select(view.tree, leaf))
+        before = await self._worker.measure(view, leaf)
+        prompt = weigh(read_message("", system), counter) if system else 0
+        summary = await anyio.to_thread.run_sync(counter.count, plan.summary)
+        after = prompt + summary + plan.cut.kept_tokens
+        return Compaction(plan.summary, plan.cut.first_kept, before, after, None), system
+
+
+def _make_entry(result: Compaction, system: JsonObject | None) -> bytes:
+    timestamp = rewrite.now()
+    entry: JsonObject = {
+        "type": "compaction",
+        "id": result.id,
+        "timestamp": timestamp,
+        "summary": result.summary,
+        "firstKeptEntryId": result.first_kept,
+        "tokensBefore": result.tokens_before,
+        "details": {"sessionmemd": {"version": 1, "tokensAfter": result.tokens_after}},
+        # pi then leaves `details` alone, and does not read it as its own lists of files.
+        "fromHook": True,
+    }
+    if system:
+        entry["systemMessage"] = system | {"timestamp": context.epoch_milliseconds(timestamp)}
+    return jsontext.encode(entry)
+
+
+def _find_retry(view: View, request: Compact) -> Compaction | None:
+    position = view.tree.positions.get(request.id or "")
+    if position is None or request.dry_run:
+        return None
+    match read_value(view.reader.entry(position)):
+        case {
+            "summary": str(summary),
+            "firstKeptEntryId": str(first_kept),
+            "tokensBefore": int(before),
+            "details": {"sessionmemd": {"tokensAfter": int(after)}},
+        } if view.tree.kinds[position] == Kind.COMPACTION:
+            return Compaction(summary, first_kept, before, after, request.id)
+    raise Conflict(f'entry "{request.id}" is not a compaction of ours; use a new id')

@@ -1,0 +1,50 @@
+"""Background jobs, one at a time for each session. Requests during a job become one follow-up."""
+
+from collections.abc import Awaitable, Callable
+
+from anyio.abc import TaskGroup
+
+from sessionmemd.notes.notebook import Notebook
+from sessionmemd.sessions.registry import Registry
+from sessionmemd.sessions.session import Session
+from sessionmemd.sessions.wakeup import Wakeup
+
+
+class Lane:
+    """`job` must handle its own errors: one that escaped would end the whole task group."""
+
+    def __init__(
+        self,
+        tasks: TaskGroup,
+        registry: Registry,
+        job: Callable[[Session, Notebook], Awaitable[None]],
+    ) -> None:
+        self._tasks = tasks
+        self._registry = registry
+        self._job = job
+        self._busy: dict[str, Wakeup] = {}
+        self._due: dict[str, Notebook] = {}
+
+    def __len__(self) -> int:
+        return len(self._busy)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._busy
+
+    def request(self, name: str, notebook: Notebook) -> None:
+        self._due[name] = notebook
+        if name not in self._busy:
+            self._busy[name] = Wakeup()
+            self._tasks.start_soon(self._run, self._registry.acquire(name))
+
+    async def wait_idle(self, name: str) -> None:
+        if name in self._busy:
+            await self._busy[name].wait()
+
+    async def _run(self, session: Session) -> None:
+        try:
+            while notebook := self._due.pop(session.name, None):
+                await self._job(session, notebook)
+        finally:
+            self._busy.pop(session.name).fire()
+            self._registry.release(session)

@@ -1,0 +1,47 @@
+"""session-memory.md: the current leaf's notes, for people and scripts. It is only a copy."""
+
+import zlib
+
+from sessionmemd.notes.checkpoints import find_stamps, load_checkpoint
+from sessionmemd.notes.notebook import Notebook
+from sessionmemd.sessions.session import Session, View
+from sessionmemd.storage.scratch import scratch_path, write_synced
+
+MEMORY_FILE = "session-memory.md"
+
+
+async def show_notes(session: Session, notebook: Notebook) -> None:
+    """Bring the file up to date. An edit by hand stays until there are other notes to show."""
+    async with notebook.showing:
+        with await session.read() as view:
+            stamp = next(iter(find_stamps(view, view.leaf)), None)
+            missing = session.disk.stat(f"{session.folder}/{MEMORY_FILE}") is None
+            if stamp is None and missing:
+                return
+            if stamp is None or missing or stamp != notebook.shown_stamp:
+                _, checkpoint = await load_checkpoint(view, view.leaf)
+                await _replace(view, notebook, checkpoint.notes.encode())
+                notebook.shown_stamp = stamp
+
+
+async def _replace(view: View, notebook: Notebook, notes: bytes) -> None:
+    disk, folder = view.session.disk, view.session.folder
+    path, shown = f"{folder}/{MEMORY_FILE}", notebook.saved.shown
+    before = disk.stat(path)
+    present = await disk.read_file(path) if before else None
+    checksum = zlib.crc32(present or b"")
+    edited = bool(present) and checksum not in shown
+    if present == notes or (edited and shown[-1:] == [zlib.crc32(notes)]):
+        return
+    with scratch_path(disk) as scratch:
+        await write_synced(disk, scratch, notes)
+        with await view.session.read() as current:
+            if current.index.header_id != notebook.header_id:
+                return
+        if disk.stat(path) not in (None, before):
+            return  # Someone is saving it this moment. The next notes set their version aside.
+        if edited:
+            disk.rename(path, f"{folder}/session-memory.edited-{checksum:08x}.md")
+        notebook.saved.shown = [*shown[-1:], zlib.crc32(notes)]
+        notebook.save()
+        disk.rename(scratch, path)

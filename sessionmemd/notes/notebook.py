@@ -1,0 +1,85 @@
+"""What the worker remembers of one session between extractions, and its file `progress.json`."""
+
+import contextlib
+from collections import OrderedDict
+from weakref import WeakValueDictionary
+
+import anyio
+import msgspec
+
+from sessionmem.protocol.replies import Outcome
+from sessionmemd.notes.checkpoints import NOTES, Stamp
+from sessionmemd.notes.sizing import Tally
+from sessionmemd.notes.trigger import Progress
+from sessionmemd.sessions.session import Session, View
+from sessionmemd.storage.scratch import replace_unsynced
+
+_RECENT_NOTEBOOKS = 1024
+
+
+class Saved(msgspec.Struct):
+    """Losing this costs one extraction too many, so it is written without a sync."""
+
+    version: int = 1
+    progress: Progress = Progress()
+    error: str | None = None
+    model_error: str | None = None
+    # The CRCs of what we last wrote to session-memory.md, which tell it from a hand's edit.
+    shown: list[int] = []
+
+
+class Notebook:
+    def __init__(self, session: Session, header_id: str | None) -> None:
+        self._disk = session.disk
+        self._folder = f"{session.folder}/{NOTES}"
+        self.header_id = header_id
+        self.saved = self._load()
+        # Runs ahead of `saved.progress` while an extraction is under way.
+        self.progress = self.saved.progress
+        self.tally = Tally()
+        self.shown_stamp: Stamp | None = None
+        self.outcome: Outcome = "idle"
+        self.outcome_is_news = False
+        # Held from loading a checkpoint to committing the next, so that none overtakes another.
+        self.pen = anyio.Lock(fast_acquire=True)
+        self.showing = anyio.Lock(fast_acquire=True)
+
+    @property
+    def last_error(self) -> str | None:
+        return self.saved.error or self.saved.model_error
+
+    def save(self) -> None:
+        with contextlib.suppress(OSError):
+            self._disk.make_folder(self._folder)
+            text = msgspec.json.encode(self.saved)
+            replace_unsynced(self._disk, f"{self._folder}/progress.json", text)
+
+    def _load(self) -> Saved:
+        try:
+            text = self._disk.read_small_file(f"{self._folder}/progress.json")
+            return msgspec.json.decode(text or b"", type=Saved)
+        except ValueError:
+            return Saved()
+
+
+class Shelf:
+    """One notebook for each session: those in use, and a bounded number of recent ones."""
+
+    def __init__(self) -> None:
+        self._alive: WeakValueDictionary[str, Notebook] = WeakValueDictionary()
+        self._recent: OrderedDict[str, Notebook] = OrderedDict()
+
+    def open(self, view: View) -> Notebook:
+        name, header_id = view.session.name, view.index.header_id
+        notebook = self._alive.get(name)
+        if notebook is None or notebook.header_id != header_id:
+            notebook = self._alive[name] = Notebook(view.session, header_id)
+        self._recent[name] = notebook
+        self._recent.move_to_end(name)
+        if len(self._recent) > _RECENT_NOTEBOOKS:
+            self._recent.popitem(last=False)
+        return notebook
+
+    def forget(self, name: str) -> None:
+        self._alive.pop(name, None)
+        self._recent.pop(name, None)

@@ -1,0 +1,72 @@
+"""The size of a context in tokens, at a cost that follows what is new."""
+
+import anyio.to_thread
+from msgspec import Struct
+
+from sessionmemd.notes.tokens import Counter
+from sessionmemd.storage.pacing import Pacer
+from sessionmemd.transcript.context import Selection, build_context, select
+from sessionmemd.transcript.conversation import interpret
+from sessionmemd.transcript.cursor import Result, find_delta, make_cursor
+from sessionmemd.transcript.dialects import Message
+from sessionmemd.transcript.envelope import Kind, read_envelope
+from sessionmemd.transcript.reader import Reader
+from sessionmemd.transcript.tree import NO_ENTRY
+
+_IMAGE_TOKENS = 1200
+# More than this, about a quarter of a million tokens, is extrapolated and not counted.
+_COUNTED_BYTES = 1024 * 1024
+_COUNTED_ON_THE_LOOP_BYTES = 4096
+
+
+class Tally(Struct, frozen=True):
+    """A size, and the context that it is the size of."""
+
+    tokens: int = 0
+    cursor: str | None = None
+
+
+def weigh(message: Message, counter: Counter) -> int:
+    return counter.count(message.full_text()) + message.images * _IMAGE_TOKENS
+
+
+async def measure_context(reader: Reader, leaf: int, counter: Counter, earlier: Tally) -> Tally:
+    """Start from the last reported usage or the earlier tally, and count only what follows."""
+    tree = reader.tree
+    added = find_delta(Result.CONTEXT, tree, leaf, earlier.cursor)
+    if added is not None and not tree.holds(Kind.METERED, added):
+        base, rest = earlier.tokens, Selection(added)
+    elif (last := tree.last(leaf, Kind.METERED, Kind.COMPACTION)) == NO_ENTRY:
+        base, rest = 0, select(tree, leaf)
+    elif tree.kinds[last] == Kind.METERED:
+        base, rest = _reported_tokens(reader, last), Selection(tree.since(last, leaf) or [])
+    else:
+        base, rest = 0, select(tree, leaf)
+    tokens = base + await _count(reader, rest, counter)
+    return Tally(tokens, make_cursor(Result.CONTEXT, tree, leaf))
+
+
+def _reported_tokens(reader: Reader, position: int) -> int:
+    envelope = read_envelope(reader.entry(position))
+    usage = envelope.classify()[1] if envelope else None
+    return usage.context_tokens if usage else 0
+
+
+async def _count(reader: Reader, selection: Selection, counter: Counter) -> int:
+    texts, size, pacer = [], 0, Pacer()
+    for position, text in build_context(reader, selection):
+        texts.append(text)
+        size += reader.tree.lengths[position]
+        if size >= _COUNTED_BYTES:
+            break
+        await pacer.breathe()
+
+    def count() -> int:
+        return sum(weigh(interpret("", text), counter) for text in texts)
+
+    if size <= _COUNTED_ON_THE_LOOP_BYTES:
+        return count()
+    tokens = await anyio.to_thread.run_sync(count)
+    if size < _COUNTED_BYTES:
+        return tokens
+    return tokens * max(reader.tree.bytes_in(selection.kept + selection.later), size) // size

@@ -1,0 +1,199 @@
+"""The notes worker: decides when to extract, runs extractions, and wakes those who wait.
+
+The built-in extractor and the model have a lane and worker slots each, so that a slow or failing
+model holds back nothing else. A job's failure becomes its outcome and harms no other task.
+"""
+
+import contextlib
+from collections.abc import Awaitable, Iterator
+from itertools import islice
+
+import anyio
+import structlog
+from anyio.abc import TaskGroup
+from msgspec import structs
+
+from sessionmem.protocol.errors import SessionMemError
+from sessionmem.protocol.replies import Decision, Extraction, ExtractionFigures, Outcome, Sampled
+from sessionmemd.notes.checkpoints import NOTES, find_stamps
+from sessionmemd.notes.lane import Lane
+from sessionmemd.notes.memory_file import show_notes
+from sessionmemd.notes.notebook import Notebook, Shelf
+from sessionmemd.notes.reviser import ModelError, Reviser
+from sessionmemd.notes.scribe import Scribe, Stale
+from sessionmemd.notes.sizing import measure_context
+from sessionmemd.notes.tokens import Counter
+from sessionmemd.notes.trigger import Progress, Verdict, observe, should_extract
+from sessionmemd.sessions.registry import Registry
+from sessionmemd.sessions.session import NoSession, Session, View
+from sessionmemd.settings import NotesSettings
+from sessionmemd.transcript.conversation import said_at
+from sessionmemd.transcript.dialects import Message
+from sessionmemd.transcript.tree import Mark
+
+log = structlog.get_logger()
+
+_RECENT_ENTRIES = 200
+
+
+class Worker:
+    def __init__(
+        self,
+        tasks: TaskGroup,
+        registry: Registry,
+        settings: NotesSettings,
+        counter: Counter,
+        scribe: Scribe,
+        reviser: Reviser | None,
+    ) -> None:
+        self.shelf = Shelf()
+        self.counter = counter
+        self.scribe = scribe
+        self.reviser = reviser
+        self._settings = settings
+        self._builtin = Lane(tasks, registry, self._run_builtin)
+        self._model = Lane(tasks, registry, self._run_model)
+        self._builtin_slots = anyio.CapacityLimiter(settings.workers)
+        self._model_slots = anyio.CapacityLimiter(settings.workers)
+        self._figures = ExtractionFigures()
+
+    async def notify(self, view: View, context_tokens: int | None) -> Sampled:
+        notebook = self.shelf.open(view)
+        if context_tokens is None:
+            context_tokens = await self.measure(view, view.leaf)
+        self._observe(notebook, context_tokens)
+        recent = _said_since(view, notebook.progress.mark)
+        verdict = should_extract(notebook.progress, context_tokens, recent, self._settings)
+        return self._act(view, notebook, verdict, context_tokens)
+
+    async def extract(self, view: View) -> Sampled:
+        notebook = self.shelf.open(view)
+        context_tokens = await self.measure(view, view.leaf)
+        self._observe(notebook, context_tokens)
+        return self._act(view, notebook, Verdict(True, "it was asked for"), context_tokens)
+
+    async def measure(self, view: View, leaf: int) -> int:
+        notebook = self.shelf.open(view)
+        tally = await measure_context(view.reader, leaf, self.counter, notebook.tally)
+        notebook.tally = tally
+        return tally.tokens
+
+    async def show(self, session: Session) -> None:
+        """Update session-memory.md. It is only a copy, so a failure must not fail the caller."""
+        with contextlib.suppress(OSError, SessionMemError):
+            if session.disk.stat(f"{session.folder}/{NOTES}") is None:
+                return
+            with await session.read() as view:
+                notebook = self.shelf.open(view)
+            await show_notes(session, notebook)
+
+    def is_busy(self, name: str) -> bool:
+        return name in self._builtin or name in self._model
+
+    async def wait_idle(self, name: str) -> None:
+        while self.is_busy(name):
+            await self._builtin.wait_idle(name)
+            await self._model.wait_idle(name)
+
+    def report(self, view: View, outcome: Outcome) -> Extraction:
+        stamps = find_stamps(view, view.leaf)
+        through = view.tree.ids[stamps[0].position] if stamps else None
+        return Extraction(outcome, through, self.shelf.open(view).last_error)
+
+    def figures(self) -> ExtractionFigures:
+        running = int(self._builtin_slots.borrowed_tokens + self._model_slots.borrowed_tokens)
+        queued = len(self._builtin) + len(self._model) - running
+        return structs.replace(self._figures, running=running, queued=queued)
+
+    def _observe(self, notebook: Notebook, context_tokens: int) -> None:
+        notebook.progress = observe(notebook.progress, context_tokens, self._settings)
+        settled = observe(notebook.saved.progress, context_tokens, self._settings)
+        if settled != notebook.saved.progress:
+            notebook.saved.progress = settled
+            notebook.save()
+
+    def _act(self, view: View, notebook: Notebook, verdict: Verdict, tokens: int) -> Sampled:
+        if not verdict.extract:
+            return Sampled("skipped", verdict.reason, tokens)
+        name = view.session.name
+        must_wait = name in self._builtin or len(self._builtin) >= self._settings.workers
+        decision: Decision = "queued" if must_wait else "started"
+        notebook.progress = Progress(notebook.progress.begun, tokens, Mark.at(view.tree, view.leaf))
+        self._builtin.request(name, notebook)
+        return Sampled(decision, verdict.reason, tokens)
+
+    async def _run_builtin(self, session: Session, notebook: Notebook) -> None:
+        outcome, error = await self._attempt(session, notebook, self._catch_up(session, notebook))
+        if outcome == "idle":
+            return
+        notebook.saved.error = error
+        if outcome == "done":
+            notebook.saved.progress = notebook.progress
+        else:
+            notebook.progress = notebook.saved.progress  # So the next sample tries again.
+        if self.reviser is None:
+            notebook.saved.model_error = None
+        elif outcome == "done":
+            self._model.request(session.name, notebook)
+        notebook.save()
+
+    async def _run_model(self, session: Session, notebook: Notebook) -> None:
+        outcome, error = await self._attempt(session, notebook, self._consult(session, notebook))
+        if outcome != "idle":
+            notebook.saved.model_error = error
+            notebook.save()
+
+    async def _attempt(
+        self, session: Session, notebook: Notebook, job: Awaitable[None]
+    ) -> tuple[Outcome, str | None]:
+        outcome: Outcome = "failed"
+        started, error = anyio.current_time(), None
+        try:
+            await job
+            outcome = "done"
+            self._figures.done += 1
+        except NoSession:
+            return "idle", None
+        except Stale as stale:
+            outcome, error = "stale", str(stale)
+            self._figures.stale += 1
+        except (SessionMemError, ModelError, OSError) as failure:
+            error = str(failure)
+            self._figures.failed += 1
+        except Exception as fault:
+            error = f"the extractor raised {type(fault).__name__}: {fault!s:.300}"
+            self._figures.failed += 1
+            log.exception("extractor raised", session=session.name)
+        notebook.outcome, notebook.outcome_is_news = outcome, True
+        duration = round(anyio.current_time() - started, 6)
+        log.info("extraction", session=session.name, outcome=outcome, duration=duration)
+        return outcome, error
+
+    async def _catch_up(self, session: Session, notebook: Notebook) -> None:
+        target, through = None, None
+        while target is None or through != target.position:
+            # A slot for each piece lets other sessions in between those of a long backlog.
+            async with self._builtin_slots:
+                with await session.read() as view:
+                    if target is None or not target.stands_in(view.tree):
+                        target = Mark.at(view.tree, view.leaf)
+                    through, _ = await self.scribe.advance(view, notebook, target.position)
+            await show_notes(session, notebook)
+
+    async def _consult(self, session: Session, notebook: Notebook) -> None:
+        while self.reviser is not None:
+            async with self._model_slots:
+                with await session.read() as view:
+                    if not await self.scribe.consult(view, notebook, self.reviser):
+                        return
+            await show_notes(session, notebook)
+
+
+def _said_since(view: View, mark: Mark) -> Iterator[Message]:
+    """Yield the messages after `mark`, newest first; after a branch change, the latest ones."""
+    runs = mark.runs_to(view.tree, view.leaf)
+    backwards = view.tree.runs_back(view.leaf) if runs is None else reversed(runs)
+    positions = (position for run in backwards for position in reversed(run))
+    for position in islice(positions, _RECENT_ENTRIES):
+        if message := said_at(view.reader, position, {}):
+            yield message

@@ -1,0 +1,100 @@
+"""config.toml. docs/operations.md says what each setting does."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, field
+
+_Count = Annotated[int, Meta(ge=0, le=2**40)]
+_Positive = Annotated[int, Meta(ge=1, le=2**40)]
+_Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+_Text = Annotated[str, Meta(min_length=1)]
+
+
+class StartError(Exception):
+    """Why the daemon cannot start, in words for whoever started it."""
+
+
+class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class StorageSettings(_Section, frozen=True):
+    fsync: bool = True
+
+
+class CacheSettings(_Section, frozen=True):
+    max_mb: Annotated[float, Meta(ge=0, le=2**30)] = 256
+
+
+class NotesSettings(_Section, frozen=True):
+    start_tokens: _Count = 10_000
+    growth_tokens: _Count = 5_000
+    tool_calls: _Count = 3
+    section_tokens: _Positive = 2_000
+    max_tokens: Annotated[int, Meta(ge=100, le=2**40)] = 12_000
+    stale_seconds: _Seconds = 60
+    workers: Annotated[int, Meta(ge=1, le=64)] = 2
+    template: Path | None = None
+    prompt: Path | None = None
+    vocabulary: Path | None = None
+
+
+class CompactSettings(_Section, frozen=True):
+    keep_tokens: _Count = 10_000
+    keep_messages: _Count = 5
+    max_keep_tokens: _Count = 40_000
+
+    def __post_init__(self) -> None:
+        if self.keep_tokens > self.max_keep_tokens:
+            raise ValueError(f"`keep_tokens` ({self.keep_tokens}) is more than `max_keep_tokens`")
+
+
+class ModelSettings(_Section, frozen=True):
+    provider: Literal["openai", "anthropic"]
+    name: _Text
+    base_url: Annotated[str, Meta(pattern="^https?://")] | None = None
+    api_key_env: _Text | None = None
+    daily_tokens: _Count = 2_000_000
+
+
+class LimitSettings(_Section, frozen=True):
+    connections: _Positive = 2048
+    waiters: _Positive = 1024
+    buffered_mb: Annotated[int, Meta(ge=1, le=2**20)] = 256
+    stall_seconds: _Seconds = 60
+
+
+class LogSettings(_Section, frozen=True):
+    level: Literal["debug", "info", "warning", "error"] = "info"
+
+
+class Settings(_Section, frozen=True):
+    storage: StorageSettings = field(default_factory=StorageSettings)
+    cache: CacheSettings = field(default_factory=CacheSettings)
+    notes: NotesSettings = field(default_factory=NotesSettings)
+    compact: CompactSettings = field(default_factory=CompactSettings)
+    limits: LimitSettings = field(default_factory=LimitSettings)
+    log: LogSettings = field(default_factory=LogSettings)
+    model: ModelSettings | None = None
+
+
+def load_settings(file: Path) -> Settings:
+    """Paths in the file may start with `~`, and are relative to the file's folder."""
+
+    def to_path(_: type, value: object) -> Path:
+        if not isinstance(value, str) or not value:
+            raise TypeError("Expected a path")
+        return file.absolute().parent / Path(value).expanduser()
+
+    try:
+        table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        return msgspec.convert(table, Settings, dec_hook=to_path)
+    except OSError as error:
+        raise StartError(f"{file}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise StartError(f"{file}: this is not UTF-8 text; save it as UTF-8") from None
+    except ValueError as error:
+        raise StartError(f"{file}: {str(error).replace('`$.', '`')}") from None
