@@ -1,0 +1,3 @@
+from sessionmemd.cli import main
+
+main(prog_name="sessionmemd")

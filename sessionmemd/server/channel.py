@@ -1,0 +1,171 @@
+"""One client's socket as a stream of requests and replies, in bounded memory.
+
+Every connection may hold a little. Whatever it holds beyond that comes out of a budget that all
+share, and only for a limited time, so a client that stalls cannot keep it from the others.
+"""
+
+import contextlib
+import math
+import socket
+
+import anyio
+
+from sessionmem.protocol.errors import Busy
+from sessionmem.protocol.framing import Framing, framing_for
+
+FREE_BYTES = 256 * 1024
+PIPELINED_BYTES = 4 * 1024 * 1024
+_RECEIVE_BYTES = 120 * 1024  # Just below the size at which malloc turns to mmap.
+
+
+class PeerGone(Exception):
+    """The client takes no more replies. What it has already sent is still carried out."""
+
+
+class Stalled(Exception):
+    """The client has held on to shared memory for too long."""
+
+
+class Budget:
+    def __init__(self, limit: int, stall_seconds: float) -> None:
+        self.limit = limit
+        self.stall_seconds = stall_seconds
+        self.used = 0
+
+    def refusal(self) -> Busy:
+        return Busy(
+            f"the daemon's buffers are at their limit of {self.limit} bytes (limits.buffered_mb); "
+            "try again shortly",
+            {"limit": self.limit},
+        )
+
+
+class Channel:
+    def __init__(self, client: socket.socket, budget: Budget) -> None:
+        self.socket = client
+        self._budget = budget
+        self._framing: Framing | None = None
+        self._ended = False
+        self._stopped = False
+        self._request_bytes = 0
+        self._reply_bytes = 0
+        self._charged = 0
+
+    @property
+    def framing(self) -> Framing:
+        assert self._framing is not None, "nothing has been received"
+        return self._framing
+
+    async def receive(self) -> bytes | None:
+        """Return the next request, or None at the end. After TooLarge or Busy, it can go on."""
+        self._request_bytes = self._reply_bytes = 0
+        deadline = math.inf
+        while not self._stopped:
+            request = self._framing.next_message() if self._framing else None
+            if request is not None:
+                self._request_bytes = len(request)
+                self._settle()
+                return request
+            if self._ended:
+                return self._framing.finish() if self._framing else None
+            if not self._settle():
+                self.framing.abandon()
+                raise self._budget.refusal()
+            if not self._charged:
+                await anyio.wait_readable(self.socket)
+            else:
+                deadline = min(deadline, anyio.current_time() + self._budget.stall_seconds)
+                with anyio.CancelScope(deadline=deadline) as scope:
+                    await anyio.wait_readable(self.socket)
+                if scope.cancelled_caught:
+                    self.framing.abandon()
+                    raise self._too_slow()
+            self._take_in()
+        return None
+
+    async def receive_start(self) -> bool:
+        """Take in just enough to know the framing. Return False if the client sent nothing."""
+        await anyio.wait_readable(self.socket)
+        self._take_in()
+        return self._framing is not None
+
+    def reserve(self, reply_bytes: int) -> bool:
+        """Claim memory for a reply, in place of any earlier claim. Return whether there is room."""
+        self._request_bytes, self._reply_bytes = 0, reply_bytes
+        if self._settle():
+            return True
+        self._reply_bytes = 0
+        self._settle()
+        return False
+
+    def require(self, reply_bytes: int) -> None:
+        if not self.reserve(reply_bytes):
+            raise self._budget.refusal()
+
+    async def send(self, data: bytes) -> None:
+        """Raises PeerGone or Stalled."""
+        rest = memoryview(data)
+        while rest:
+            try:
+                rest = rest[self.socket.send(rest) :]
+            except BlockingIOError:
+                await self._wait_writable()
+            except ConnectionError:
+                raise PeerGone from None
+
+    def stop_receiving(self) -> None:
+        """Let the request in hand finish, and take no other."""
+        self._stopped = True
+        with contextlib.suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RD)
+
+    def close(self) -> None:
+        self._budget.used -= self._charged
+        self._charged = 0
+        self.socket.close()
+
+    def _take_in(self) -> None:
+        try:
+            data = self.socket.recv(_RECEIVE_BYTES)
+        except BlockingIOError:
+            return
+        except ConnectionError:
+            data = b""
+        if not data:
+            self._ended = True
+            return
+        if self._framing is None:
+            self._framing = framing_for(data[0])
+        self._framing.feed(data)
+
+    def _settle(self) -> bool:
+        """Charge the budget for what is held now, and tell whether it can bear that."""
+        held = self._request_bytes + self._reply_bytes
+        charge = max(0, held + (self._framing.buffered if self._framing else 0) - FREE_BYTES)
+        others = self._budget.used - self._charged
+        self._budget.used, self._charged = others + charge, charge
+        # Alone, a connection may always finish: its own limits bound it.
+        return not charge or not others or self._budget.used <= self._budget.limit
+
+    async def _wait_writable(self) -> None:
+        deadline = anyio.current_time() + self._budget.stall_seconds
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._read_ahead)
+            with anyio.CancelScope(deadline=deadline) as scope:
+                await anyio.wait_writable(self.socket)
+            tasks.cancel_scope.cancel()
+        if scope.cancelled_caught and self._charged:
+            raise Stalled
+
+    async def _read_ahead(self) -> None:
+        """A client that sends all its requests before it reads would otherwise deadlock with us."""
+        while not self._ended and self.framing.buffered < PIPELINED_BYTES and self._settle():
+            await anyio.wait_readable(self.socket)
+            self._take_in()
+
+    def _too_slow(self) -> Busy:
+        seconds = self._budget.stall_seconds
+        return Busy(
+            f"a large request must arrive within {seconds:g} s (limits.stall_seconds); retry",
+            {"limit": seconds},
+        )

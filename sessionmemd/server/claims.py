@@ -1,0 +1,124 @@
+"""Claiming the data folder and the socket. A daemon that cannot have both harms neither.
+
+The claims are flocks, which the kernel drops with the process: a killed daemon leaves none behind.
+"""
+
+import contextlib
+import fcntl
+import os
+import socket
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from sessionmemd.settings import StartError
+
+_PID_FILE = "daemon.pid"
+_SOCKET_PATH_BYTES = 107
+_BACKLOG = 4096
+
+
+@contextlib.contextmanager
+def claim_data_folder(folder: Path) -> Iterator[int]:
+    """Yield a descriptor of the folder."""
+    _make_private(folder)
+    with _opened(folder, os.O_RDONLY | os.O_DIRECTORY) as descriptor:
+        _refuse_if_shared(folder, "data folder")
+        _lock(descriptor, folder / _PID_FILE, f"the data folder {folder}")
+        if not os.listdir(descriptor):
+            os.fchmod(descriptor, 0o700)
+        with _opened(folder / _PID_FILE, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW) as pid_file:
+            _sign(pid_file)
+        yield descriptor
+
+
+@contextlib.contextmanager
+def claim_socket(path: Path) -> Iterator[None]:
+    if len(bytes(path)) > _SOCKET_PATH_BYTES:
+        raise StartError(
+            f"the socket path {path} is too long: {len(bytes(path))} bytes, where Linux allows "
+            f"{_SOCKET_PATH_BYTES}; choose a shorter one with --socket or SESSIONMEMD_SOCKET"
+        )
+    _make_private(path.parent)
+    # In a sticky folder such as /tmp, nobody else can remove or replace what is ours.
+    if not path.parent.stat().st_mode & stat.S_ISVTX:
+        _refuse_if_shared(path.parent, "socket's folder")
+    lock_file = path.with_name(path.name + ".lock")
+    with _opened(lock_file, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW) as descriptor:
+        _lock(descriptor, lock_file, f"the socket {path}")
+        _sign(descriptor)
+        yield
+
+
+@contextlib.contextmanager
+def listen_at(path: Path) -> Iterator[socket.socket]:
+    """Bind a claimed socket, and remove it afterwards."""
+    _remove_dead_socket(path)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(bytes(path))
+        try:
+            path.chmod(0o600)
+            listener.listen(_BACKLOG)
+            yield listener
+        finally:
+            path.unlink(missing_ok=True)
+
+
+def _remove_dead_socket(path: Path) -> None:
+    if not os.path.lexists(path):
+        return
+    if not stat.S_ISSOCK(path.lstat().st_mode):
+        raise StartError(f"{path} is not a socket; move it away, or choose another with --socket")
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        try:
+            probe.connect(bytes(path))
+        except ConnectionRefusedError:
+            path.unlink()
+            return
+    raise StartError(
+        f"another program listens on {path}; if that is systemd, the daemon starts by itself "
+        "(`systemctl --user stop sessionmemd.socket` frees the socket)"
+    )
+
+
+def _make_private(folder: Path) -> None:
+    for missing in [*reversed(folder.parents), folder]:
+        if not missing.exists():
+            missing.mkdir(0o700, exist_ok=True)
+
+
+def _refuse_if_shared(folder: Path, role: str) -> None:
+    status = folder.stat()
+    if status.st_uid not in (os.geteuid(), 0):
+        raise StartError(f"the {role} {folder} belongs to another user; choose one of your own")
+    # Where each user has a group of their own, that group is nobody else.
+    others = stat.S_IWOTH | (0 if status.st_gid == os.getegid() == os.geteuid() else stat.S_IWGRP)
+    if status.st_mode & others:
+        raise StartError(f'other users can write to the {role} {folder}; run "chmod 700" on it')
+
+
+def _lock(descriptor: int, pid_file: Path, what: str) -> None:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        holder = "another sessionmemd"
+        with contextlib.suppress(OSError, ValueError):
+            holder += f" (pid {int(pid_file.read_bytes())})"
+        raise StartError(f"{holder} already holds {what}; use that one, or stop it") from None
+
+
+def _sign(descriptor: int) -> None:
+    # The pid only improves a message, so a full disk must not stop the start.
+    with contextlib.suppress(OSError):
+        os.ftruncate(descriptor, 0)
+        os.write(descriptor, b"%d\n" % os.getpid())
+
+
+@contextlib.contextmanager
+def _opened(path: Path, flags: int) -> Iterator[int]:
+    descriptor = os.open(path, flags, 0o600)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,84 @@
+"""The daemon's parts, put together. Nothing here knows of signals or of the listening socket."""
+
+import contextlib
+import time
+from collections.abc import AsyncIterator
+
+import anyio
+from anyio.abc import TaskGroup
+from msgspec import Struct
+
+from sessionmem.protocol.replies import Appended
+from sessionmemd.notes.compaction import Compactor
+from sessionmemd.notes.extractor import Extractor
+from sessionmemd.notes.reviser import Reviser
+from sessionmemd.notes.scribe import Scribe
+from sessionmemd.notes.tokens import Counter
+from sessionmemd.notes.worker import Worker
+from sessionmemd.server.channel import Budget, Channel
+from sessionmemd.server.disk_use import DiskUse
+from sessionmemd.server.metrics import Metrics
+from sessionmemd.server.waits import Waits
+from sessionmemd.sessions.catalog import Catalog
+from sessionmemd.sessions.folders import prepare_data_folder
+from sessionmemd.sessions.registry import Registry
+from sessionmemd.sessions.session import Session
+from sessionmemd.settings import Settings
+from sessionmemd.storage.disk import Disk
+
+_MIB = 1024 * 1024
+
+
+class NoteTools(Struct, frozen=True):
+    counter: Counter
+    extractor: Extractor
+    reviser: Reviser | None = None
+
+
+class Daemon:
+    def __init__(self, tasks: TaskGroup, disk: Disk, settings: Settings, tools: NoteTools) -> None:
+        self.disk = disk
+        self.settings = settings
+        self.started = time.monotonic()
+        self.registry = Registry(disk, int(settings.cache.max_mb * _MIB))
+        self.catalog = Catalog(disk)
+        scribe = Scribe(tools.extractor, settings.notes.stale_seconds)
+        self.worker = Worker(
+            tasks, self.registry, settings.notes, tools.counter, scribe, tools.reviser
+        )
+        self.compactor = Compactor(self.worker, settings.compact)
+        self.channels: set[Channel] = set()
+        self.budget = Budget(settings.limits.buffered_mb * _MIB, settings.limits.stall_seconds)
+        self.waits = Waits(settings.limits.waiters)
+        self.metrics = Metrics()
+        self.disk_use = DiskUse(disk)
+
+    async def follow(self, session: Session, appended: Appended) -> None:
+        """Bring what is derived from a session in step with an append."""
+        tree = session.loaded.index.tree if session.loaded else None
+        first = tree.positions.get(appended.ids[0]) if tree and appended.ids else None
+        if tree and first is not None and tree.turns_from(first):
+            await self.worker.show(session)
+
+    async def rewritten(self, session: Session) -> None:
+        """Bring what is derived from a session in step with its new file."""
+        await self.worker.show(session)
+
+    async def forget(self, name: str) -> None:
+        """Drop what is known of a session that has been deleted."""
+        self.worker.shelf.forget(name)
+
+
+@contextlib.asynccontextmanager
+async def open_daemon(disk: Disk, settings: Settings, tools: NoteTools) -> AsyncIterator[Daemon]:
+    """On the way out, background work is cancelled: the next daemon takes it up again."""
+    await prepare_data_folder(disk)
+    async with anyio.create_task_group() as tasks:
+        daemon = Daemon(tasks, disk, settings, tools)
+        tasks.start_soon(daemon.waits.watch)
+        yield daemon
+        tasks.cancel_scope.cancel()
+    daemon.waits.close()
+    daemon.registry.save_indexes()
+    if tools.reviser:
+        await tools.reviser.aclose()

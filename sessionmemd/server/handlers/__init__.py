@@ -1,0 +1,41 @@
+"""One handler for each operation: an async function of a Call and a request, giving the reply."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from types import MappingProxyType
+from typing import Any, TypeAlias
+
+from msgspec import Struct
+
+from sessionmem.protocol import requests
+from sessionmemd.server.call import Call
+from sessionmemd.server.handlers import entries, housekeeping, notes, sessions
+
+Handler: TypeAlias = Callable[[Call, Any], Awaitable[Struct]]
+
+HANDLERS: Mapping[type, Handler] = MappingProxyType(
+    {
+        requests.Append: entries.append,
+        requests.SetLeaf: entries.set_leaf,
+        requests.ReadPath: entries.read_path,
+        requests.ReadContext: entries.read_context,
+        requests.GetEntry: entries.get_entry,
+        requests.ListEntries: entries.list_entries,
+        requests.NotifySample: notes.notify_sample,
+        requests.Extract: notes.extract,
+        requests.WaitForExtraction: notes.wait_for_extraction,
+        requests.ReadNotes: notes.read_notes,
+        requests.Compact: notes.compact,
+        requests.Create: sessions.create,
+        requests.Describe: sessions.describe,
+        requests.Fork: sessions.fork,
+        requests.Delete: sessions.delete,
+        requests.Lock: sessions.lock,
+        requests.Unlock: sessions.unlock,
+        requests.Import: sessions.import_,
+        requests.Check: sessions.check,
+        requests.Repair: sessions.repair,
+        requests.List: housekeeping.list_,
+        requests.Prune: housekeeping.prune,
+        requests.Status: housekeeping.status,
+    }
+)

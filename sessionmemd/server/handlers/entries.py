@@ -1,0 +1,116 @@
+"""Writing and reading a session's entries."""
+
+import secrets
+from collections.abc import Iterator
+from itertools import chain
+
+import anyio
+from msgspec import Raw, Struct
+
+from sessionmem.protocol import jsontext, replies, requests
+from sessionmemd.server.call import Call
+from sessionmemd.server.splicing import Spliced
+from sessionmemd.sessions import commit
+from sessionmemd.sessions.session import Session
+from sessionmemd.transcript import context
+from sessionmemd.transcript.cursor import Result, find_delta, make_cursor
+from sessionmemd.transcript.page import find_page
+from sessionmemd.transcript.path import find_path
+from sessionmemd.transcript.stage import Batch
+
+# Another program's append wakes nobody, so a follower looks this often.
+_LOOK_AGAIN_SECONDS = 0.5
+
+
+class _StoredEntry(Struct):
+    entry: Raw
+    label: str | None
+
+
+async def append(call: Call, request: requests.Append) -> replies.Appended:
+    batch = Batch([bytes(entry) for entry in request.entries], request.expect_leaf)
+    return await _write(call, call.session(request.session), batch)
+
+
+async def set_leaf(call: Call, request: requests.SetLeaf) -> replies.Leaf:
+    view = await call.view(request.session)
+    view.choose_leaf(request.leaf)
+    entry = {"type": "leaf", "id": request.id or secrets.token_hex(8), "targetId": request.leaf}
+    appended = await _write(
+        call, view.session, Batch([jsontext.encode(entry)], request.expect_leaf)
+    )
+    return replies.Leaf(appended.leaf)
+
+
+async def read_path(call: Call, request: requests.ReadPath) -> Spliced:
+    view = await call.view(request.session)
+    leaf = view.choose_leaf(request.leaf)
+    delta = find_delta(Result.PATH, view.tree, leaf, request.since)
+    runs = find_path(view.tree, leaf) if delta is None else delta
+    rest: dict[str, object] = {
+        "leaf": view.tree.id_at(leaf),
+        "cursor": make_cursor(Result.PATH, view.tree, leaf),
+        "delta": delta is not None,
+    }
+    return Spliced("entries", lambda: map(view.reader.entry, chain(*runs)), lambda: rest)
+
+
+async def read_context(call: Call, request: requests.ReadContext) -> Spliced:
+    view = await call.view(request.session)
+    tree, leaf = view.tree, view.choose_leaf(request.leaf)
+    delta = find_delta(Result.CONTEXT, tree, leaf, request.since)
+    selection = context.select(tree, leaf) if delta is None else context.Selection(delta)
+    ids: list[str] = []
+
+    def messages() -> Iterator[bytes]:
+        ids.clear()
+        for position, message in context.build_context(view.reader, selection):
+            ids.append(tree.ids[position])
+            yield message
+
+    rest: dict[str, object] = {
+        "ids": ids,
+        "leaf": tree.id_at(leaf),
+        "model": Raw(context.find_model(view.reader, leaf)),
+        "thinking_level": context.find_thinking_level(view.reader, leaf),
+        "cursor": make_cursor(Result.CONTEXT, tree, leaf),
+        "delta": delta is not None,
+    }
+    return Spliced("messages", messages, lambda: rest)
+
+
+async def get_entry(call: Call, request: requests.GetEntry) -> _StoredEntry:
+    view = await call.view(request.session)
+    entry = view.reader.entry(view.find(request.id))
+    return _StoredEntry(Raw(entry), view.index.totals.labels.get(request.id))
+
+
+async def list_entries(call: Call, request: requests.ListEntries) -> Spliced:
+    after = request.after or 0
+    if request.wait:
+        with call.waiting(), anyio.move_on_after(request.wait):
+            await _wait_for_entry(call.session(request.session), after, request.type)
+    view = await call.view(request.session)
+    positions, following = find_page(view.tree, after, request.limit, request.type)
+    return Spliced(
+        "entries", lambda: map(view.reader.entry, positions), lambda: {"next": following}
+    )
+
+
+async def _write(call: Call, session: Session, batch: Batch) -> replies.Appended:
+    appended = await commit.append(session, call.peer, batch)
+    await call.daemon.follow(session, appended)
+    return appended
+
+
+async def _wait_for_entry(session: Session, after: int, entry_type: str | None) -> None:
+    while True:
+        # A load that the timeout cut short would only have to be done again for the reply.
+        with anyio.CancelScope(shield=True):
+            view = await session.read()
+        with view:
+            positions, after = find_page(view.tree, after, 1, entry_type)
+        if positions:
+            return
+        with anyio.move_on_after(_LOOK_AGAIN_SECONDS):
+            await session.changed.wait()

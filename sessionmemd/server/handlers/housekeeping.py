@@ -1,0 +1,49 @@
+"""The store and the daemon as a whole."""
+
+import asyncio
+import importlib.metadata
+import os
+import time
+
+from sessionmem.protocol import replies, requests
+from sessionmem.protocol.codec import OPERATIONS
+from sessionmemd.server.call import Call
+from sessionmemd.sessions import pruning
+
+# Read now: after an upgrade, the files on disk are no longer the code that is running.
+_VERSION = importlib.metadata.version("sessionmemd")
+
+
+async def list_(call: Call, request: requests.List) -> replies.SessionPage:
+    catalog = call.daemon.catalog
+    return await catalog.page(request.prefix, request.cwd, request.limit, request.cursor)
+
+
+async def prune(call: Call, request: requests.Prune) -> replies.Pruned:
+    daemon = call.daemon
+    doomed = await pruning.find_doomed(daemon.registry, daemon.catalog, request.older_than)
+    if not request.dry_run:
+        await pruning.remove_doomed(daemon.registry, doomed)
+        for found in doomed.sessions:
+            await daemon.forget(found.name)
+    return doomed.report()
+
+
+async def status(call: Call, request: requests.Status) -> replies.Status:
+    daemon = call.daemon
+    reviser = daemon.worker.reviser
+    return replies.Status(
+        version=_VERSION,
+        ops=list(OPERATIONS),
+        tokenizer=daemon.worker.counter.name,
+        pid=os.getpid(),
+        data_dir=daemon.disk.absolute(""),
+        uptime=round(time.monotonic() - daemon.started, 3),
+        connections=len(daemon.channels),
+        tasks=len(asyncio.all_tasks()),
+        cache=daemon.registry.figures(),
+        extraction=daemon.worker.figures(),
+        model=reviser.figures() if reviser else None,
+        requests=daemon.metrics.figures(),
+        disk=await daemon.disk_use.figures(),
+    )

@@ -1,0 +1,49 @@
+"""Notes and compaction."""
+
+import anyio
+
+from sessionmem.protocol import replies, requests
+from sessionmemd.notes.checkpoints import load_checkpoint
+from sessionmemd.notes.memory_file import MEMORY_FILE
+from sessionmemd.server.call import Call
+
+
+async def notify_sample(call: Call, request: requests.NotifySample) -> replies.Sampled:
+    return await call.daemon.worker.notify(await call.view(request.session), request.context_tokens)
+
+
+async def extract(call: Call, request: requests.Extract) -> replies.Sampled:
+    return await call.daemon.worker.extract(await call.view(request.session))
+
+
+async def wait_for_extraction(
+    call: Call, request: requests.WaitForExtraction
+) -> replies.Extraction:
+    worker, name = call.daemon.worker, request.session
+    waited, timed_out = worker.is_busy(name), False
+    if waited:
+        with call.waiting(), anyio.move_on_after(request.timeout) as scope:
+            await worker.wait_idle(name)
+        timed_out = scope.cancelled_caught
+    view = await call.view(name)
+    notebook = worker.shelf.open(view)
+    if timed_out:
+        return worker.report(view, "timeout")
+    # An extraction may well end before the wait for it arrives, so its outcome keeps until told.
+    is_news, notebook.outcome_is_news = notebook.outcome_is_news, False
+    return worker.report(view, notebook.outcome if waited or is_news else "idle")
+
+
+async def read_notes(call: Call, request: requests.ReadNotes) -> replies.Notes:
+    view = await call.view(request.session)
+    _, checkpoint = await load_checkpoint(view, view.choose_leaf(request.leaf))
+    await call.daemon.worker.show(view.session)
+    file = call.daemon.disk.absolute(f"{view.session.folder}/{MEMORY_FILE}")
+    return replies.Notes(checkpoint.notes, checkpoint.through, file)
+
+
+async def compact(call: Call, request: requests.Compact) -> replies.Compaction:
+    session = call.session(request.session)
+    compaction = await call.daemon.compactor.compact(session, call.peer, request)
+    await call.daemon.worker.show(session)
+    return compaction

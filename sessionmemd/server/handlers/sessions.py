@@ -1,0 +1,98 @@
+"""Whole sessions: making, describing, leasing, repairing and deleting them."""
+
+import contextlib
+
+from sessionmem.protocol import jsontext, replies, requests
+from sessionmem.protocol.errors import BadRequest, SessionMemError
+from sessionmemd.notes.inheritance import inherit_notes
+from sessionmemd.server.call import Call
+from sessionmemd.sessions import importing, lifecycle
+from sessionmemd.sessions.session import View
+
+_REPORTED_FAULTS = 1000
+
+
+async def create(call: Call, request: requests.Create) -> replies.Description:
+    metadata = bytes(request.metadata).removeprefix(b"null")
+    if metadata and not metadata.startswith(b"{"):
+        raise BadRequest("`metadata` must be an object")
+    session = call.session(request.session)
+    await lifecycle.create(session, call.peer, request.id, request.cwd, metadata)
+    return _describe(await call.view(request.session))
+
+
+async def describe(call: Call, request: requests.Describe) -> replies.Description:
+    return _describe(await call.view(request.session))
+
+
+async def fork(call: Call, request: requests.Fork) -> replies.Description:
+    source, target = await call.view(request.session), call.session(request.to)
+    leaf = source.choose_leaf(request.leaf)
+    await lifecycle.fork(source, leaf, target, call.peer, request.id)
+    view = await call.view(request.to)
+    # The fork stands either way, and its first extraction would make notes of its own.
+    with contextlib.suppress(OSError, SessionMemError):
+        await inherit_notes(source, leaf, view)
+    await call.daemon.rewritten(target)
+    return _describe(view)
+
+
+async def delete(call: Call, request: requests.Delete) -> replies.Done:
+    remove = lifecycle.purge if request.purge else lifecycle.delete
+    session = call.session(request.session)
+    await remove(session, call.peer, request.id)
+    if not session.exists():
+        await call.daemon.forget(request.session)
+    return replies.Done()
+
+
+async def lock(call: Call, request: requests.Lock) -> replies.Done:
+    with call.waiting():
+        await call.holdings.lock(request.session, request.timeout, request.ttl)
+    return replies.Done()
+
+
+async def unlock(call: Call, request: requests.Unlock) -> replies.Done:
+    call.holdings.unlock(request.session)
+    return replies.Done()
+
+
+async def import_(call: Call, request: requests.Import) -> replies.Imported:
+    registry = call.daemon.registry
+    imported = await importing.import_file(registry, call.peer, request.file, request.session)
+    await call.daemon.rewritten(call.session(imported.session))
+    return replies.Imported(imported.session, imported.entry_count, _report(imported.damage))
+
+
+async def check(call: Call, request: requests.Check) -> replies.Checked:
+    session = call.session(request.session)
+    return replies.Checked(_report(await lifecycle.check(session)))
+
+
+async def repair(call: Call, request: requests.Repair) -> replies.Checked:
+    session = call.session(request.session)
+    damage = await lifecycle.repair(session, call.peer)
+    await call.daemon.rewritten(session)
+    return replies.Checked(_report(damage))
+
+
+def _describe(view: View) -> replies.Description:
+    index = view.index
+    return replies.Description(
+        header=jsontext.decode(index.header) if index.header else None,
+        file=view.session.disk.absolute(view.session.path),
+        name=index.totals.name,
+        leaf=view.tree.id_at(view.tree.leaf),
+        entry_count=len(view.tree),
+        stats=index.totals.stats,
+        damage=_report(index.damage),
+    )
+
+
+def _report(damage: list[replies.Damage]) -> list[replies.Damage]:
+    if len(damage) <= _REPORTED_FAULTS:
+        return damage
+    rest = damage[_REPORTED_FAULTS:]
+    takes_guess = any(fault.guess for fault in rest)
+    more = replies.Damage("more", rest[0].line, f"{len(rest)} more faults follow", takes_guess)
+    return [*damage[:_REPORTED_FAULTS], more]

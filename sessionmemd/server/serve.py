@@ -1,0 +1,81 @@
+"""The daemon as a process: claim the folder and the socket, serve, and stop on a signal."""
+
+import contextlib
+import gc
+import os
+import resource
+import signal
+import socket
+from pathlib import Path
+
+import anyio
+import structlog
+
+from sessionmemd.server import claims, systemd
+from sessionmemd.server.daemon import NoteTools, open_daemon
+from sessionmemd.server.listener import serve_clients
+from sessionmemd.server.logs import logging_to_stderr
+from sessionmemd.server.note_tools import load_note_tools
+from sessionmemd.settings import Settings, StartError
+from sessionmemd.storage.disk import Disk
+from sessionmemd.storage.posix import PosixDisk, skip_sync, sync_in_thread
+
+log = structlog.get_logger()
+
+_DESCRIPTORS = 65_536
+
+
+def serve(socket_path: Path, data_dir: Path, settings: Settings) -> None:
+    """Run until SIGTERM or SIGINT. Raises StartError."""
+    os.umask(0o077)
+    _raise_descriptor_limit()
+    # Until the loop handles them, there is nothing to finish.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, _exit_quietly)
+    with contextlib.ExitStack() as stack:
+        try:
+            listener = systemd.inherited_listener()
+            if listener and isinstance(address := listener.getsockname(), str):
+                socket_path = Path(address)
+            folder = stack.enter_context(claims.claim_data_folder(data_dir))
+            stack.enter_context(claims.claim_socket(socket_path))
+            disk = PosixDisk(
+                data_dir, folder, sync_in_thread if settings.storage.fsync else skip_sync
+            )
+            tools = load_note_tools(settings, disk)
+            listener = listener or stack.enter_context(claims.listen_at(socket_path))
+        except OSError as error:
+            raise StartError(f"{error.filename or socket_path}: {error.strerror}") from None
+        stack.enter_context(logging_to_stderr(settings.log.level))
+        gc.freeze()  # A full collection would walk all that start-up made, holding up requests.
+        anyio.run(_run, listener, disk, settings, tools, backend_options={"use_uvloop": True})
+
+
+async def _run(listener: socket.socket, disk: Disk, settings: Settings, tools: NoteTools) -> None:
+    stop = anyio.Event()
+    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+        async with open_daemon(disk, settings, tools) as daemon, anyio.create_task_group() as tasks:
+            tasks.start_soon(systemd.feed_watchdog)
+            async with anyio.create_task_group() as serving:
+                serving.start_soon(serve_clients, daemon, listener, stop)
+                systemd.notify("READY=1")
+                log.info(
+                    "listening",
+                    socket=os.fsdecode(listener.getsockname()),
+                    data_dir=disk.absolute(""),
+                    tokenizer=tools.counter.name,
+                )
+                await anext(signals)
+                systemd.notify("STOPPING=1")
+                stop.set()
+            tasks.cancel_scope.cancel()
+    log.info("stopped")
+
+
+def _exit_quietly(number: int, frame: object) -> None:
+    raise SystemExit(0)
+
+
+def _raise_descriptor_limit() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _DESCRIPTORS)), hard))
