@@ -1,0 +1,57 @@
+# Each target installs what it needs into .venv. Only Python 3.11+ and make have to be there.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+export PATH := $(CURDIR)/.tools/node/bin:$(PATH)
+
+.PHONY: demo run test lint tools recall bench soak wheel clean
+
+demo: .venv/runtime
+	$(BIN)/sessionmemd demo
+
+run: .venv/runtime
+	$(BIN)/sessionmemd serve
+
+test: .venv/dev
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
+
+lint: .venv/dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Node and pi, for the TypeScript client and the tests that run the real pi. Needs micromamba.
+tools: clients/typescript/node_modules/.package-lock.json
+
+recall: .venv/dev
+	$(BIN)/python -m benchmarks.recall
+
+bench: .venv/dev tools
+	$(BIN)/python -m benchmarks.speed
+
+soak: .venv/dev
+	$(BIN)/python -m benchmarks.soak
+
+wheel: .venv/runtime
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
+
+clean:
+	rm -rf .venv .tools dist clients/typescript/node_modules
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/runtime: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable '.[dev]'
+	touch $@ .venv/runtime
+
+.tools/node/bin/node:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/node --channel conda-forge 'nodejs>=22.19,<23'
+
+clients/typescript/node_modules/.package-lock.json: clients/typescript/package-lock.json | .tools/node/bin/node
+	cd clients/typescript && npm ci --ignore-scripts --no-audit --no-fund
