@@ -1,0 +1,98 @@
+"""Installing the systemd user units.
+
+`units/` links to the files in the repository's `systemd/`, and a build copies them into the wheel.
+"""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+import click
+
+from sessionmem import places
+
+_SOCKET = "sessionmemd.socket"
+_SERVICE = "sessionmemd.service"
+_COMMANDS = (
+    ("systemctl", "--user", "daemon-reload"),
+    ("systemctl", "--user", "enable", "--now", _SOCKET),
+    ("systemctl", "--user", "try-restart", _SERVICE),
+)
+# systemd does not see the shell's variables, yet the service must find the same folders.
+_CARRIED_VARIABLES = ("XDG_DATA_HOME", "XDG_CONFIG_HOME", "TIKTOKEN_CACHE_DIR")
+_UNWRITABLE = re.compile("[\"'\\\\\x00-\x1f\x7f\ud800-\udfff]")
+
+
+@click.command()
+@click.option(
+    "--enable/--no-enable",
+    default=True,
+    help="Enable the units, or only print the commands that would.  [default: enable]",
+)
+def install_service(enable: bool) -> None:
+    """Have systemd start the daemon when a client needs it."""
+    socket = places.default_socket() if os.environ.get("SESSIONMEMD_SOCKET") else None
+    units = {_SOCKET: _socket_unit(socket), _SERVICE: _service_unit(sys.executable, os.environ)}
+    folder = places.config_home() / "systemd/user"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, text in units.items():
+            # It may be a link: to /dev/null if the unit is masked, or into a checkout.
+            (folder / name).unlink(missing_ok=True)
+            (folder / name).write_text(text, encoding="utf-8")
+            click.echo(f"Wrote {folder / name}")
+    except OSError as error:
+        raise click.ClickException(f"could not write the units: {error}") from None
+    if enable and _enable():
+        click.echo("Enabled. The daemon starts when a client first connects.")
+        return
+    click.echo("To enable them, run this in a login session:")
+    for command in _COMMANDS:
+        click.echo(f"  {shlex.join(command)}")
+
+
+def _socket_unit(socket: Path | None) -> str:
+    text = _read_unit(_SOCKET)
+    return _replace_line(text, "ListenStream", _escape(str(socket))) if socket else text
+
+
+def _service_unit(python: str, environment: Mapping[str, str]) -> str:
+    # ":" turns off the expansion of variables, which would reach into a path.
+    program = (":" if "$" in python else "") + _escape(python)
+    # -P keeps the working folder, the user's home, off the import path.
+    lines = [f'"{program}" -P -m sessionmemd serve']
+    for name in _CARRIED_VARIABLES:
+        if os.path.isabs(environment.get(name, "")):
+            lines.append(f'Environment="{name}={_escape(environment[name])}"')
+    return _replace_line(_read_unit(_SERVICE), "ExecStart", "\n".join(lines))
+
+
+def _read_unit(name: str) -> str:
+    return (Path(__file__).parent / "units" / name).read_text(encoding="utf-8")
+
+
+def _replace_line(unit: str, key: str, value: str) -> str:
+    return re.sub(f"^{key}=.*", lambda _: f"{key}={value}", unit, flags=re.MULTILINE)
+
+
+def _escape(path: str) -> str:
+    if _UNWRITABLE.search(path):
+        raise click.ClickException(
+            f"{path!r} cannot go in a unit: it holds a quote, a backslash, a control character "
+            "or bytes that are not UTF-8; use a path without"
+        )
+    return path.replace("%", "%%")
+
+
+def _enable() -> bool:
+    """Return whether it worked. systemctl says for itself why not."""
+    import subprocess
+
+    try:
+        return all(subprocess.run(command).returncode == 0 for command in _COMMANDS)
+    except FileNotFoundError:
+        click.echo("systemctl is not installed.", err=True)
+        return False
