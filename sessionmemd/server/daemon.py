@@ -15,6 +15,8 @@ from sessionmemd.notes.reviser import Reviser
 from sessionmemd.notes.scribe import Scribe
 from sessionmemd.notes.tokens import Counter
 from sessionmemd.notes.worker import Worker
+from sessionmemd.search.finder import Finder
+from sessionmemd.search.indexer import Indexer
 from sessionmemd.server.channel import Budget, Channel
 from sessionmemd.server.disk_use import DiskUse
 from sessionmemd.server.metrics import Metrics
@@ -47,6 +49,8 @@ class Daemon:
             tasks, self.registry, settings.notes, tools.counter, scribe, tools.reviser
         )
         self.compactor = Compactor(self.worker, settings.compact)
+        self.indexer = Indexer(self.registry, self.catalog)
+        self.finder = Finder(self.registry, self.indexer)
         self.channels: set[Channel] = set()
         self.budget = Budget(settings.limits.buffered_mb * _MIB, settings.limits.stall_seconds)
         self.waits = Waits(settings.limits.waiters)
@@ -55,6 +59,7 @@ class Daemon:
 
     async def follow(self, session: Session, appended: Appended) -> None:
         """Bring what is derived from a session in step with an append."""
+        self.indexer.notice(session.name)
         tree = session.loaded.index.tree if session.loaded else None
         first = tree.positions.get(appended.ids[0]) if tree and appended.ids else None
         if tree and first is not None and tree.turns_from(first):
@@ -62,11 +67,13 @@ class Daemon:
 
     async def rewritten(self, session: Session) -> None:
         """Bring what is derived from a session in step with its new file."""
+        self.indexer.notice(session.name)
         await self.worker.show(session)
 
     async def forget(self, name: str) -> None:
         """Drop what is known of a session that has been deleted."""
         self.worker.shelf.forget(name)
+        await self.indexer.forget(name)
 
 
 @contextlib.asynccontextmanager
@@ -76,6 +83,7 @@ async def open_daemon(disk: Disk, settings: Settings, tools: NoteTools) -> Async
     async with anyio.create_task_group() as tasks:
         daemon = Daemon(tasks, disk, settings, tools)
         tasks.start_soon(daemon.waits.watch)
+        tasks.start_soon(daemon.indexer.run)
         yield daemon
         tasks.cancel_scope.cancel()
     daemon.waits.close()

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from sessionmem.protocol import requests
 from sessionmemd.server.call import Call
-from sessionmemd.server.handlers import entries, housekeeping, notes, sessions
+from sessionmemd.server.handlers import entries, housekeeping, notes, search, sessions
 
 Handler: TypeAlias = Callable[[Call, Any], Awaitable[Struct]]
 
@@ -34,6 +34,7 @@ HANDLERS: Mapping[type, Handler] = MappingProxyType(
         requests.Import: sessions.import_,
         requests.Check: sessions.check,
         requests.Repair: sessions.repair,
+        requests.Search: search.search,
         requests.List: housekeeping.list_,
         requests.Prune: housekeeping.prune,
         requests.Status: housekeeping.status,

@@ -1,0 +1,84 @@
+"""Text as the index sees it. Entries and queries are folded alike, so that they meet.
+
+SQLite's tokenizer splits at punctuation, lowers case and stems English. This adds what it lacks:
+accents in every script, the parts of camelCase names, and scripts that put no space between words.
+Each function runs on the event loop, so each is given one short piece at a time.
+"""
+
+import operator
+import re
+import string
+import unicodedata
+
+# Thai and Lao, Myanmar, Khmer, kana, Han and Hangul, whose particles cling to their words.
+UNSPACED = re.compile(
+    "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff"
+    "\uac00-\ud7af\U00020000-\U0003ffff]+)"
+)
+PIECE_CHARS = 4096
+
+_OVERLAP_CHARS = 256
+_ALPHANUMERIC = string.ascii_letters + string.digits
+_FOREIGN = re.compile(r"[^\x00-\x7f]+")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_NOT_LETTERS = re.compile(r"\W+")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_BLANK_PUNCTUATION = bytes(b if b > 127 or chr(b).isalnum() else 32 for b in range(256))
+_MARK_BASE64 = bytes(chr(b) in _ALPHANUMERIC + "+/" for b in range(256))
+_BLOB_CHARS = 400
+_BLOB = re.compile(rb"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{%d,}" % _BLOB_CHARS)
+
+
+def count_pieces(text: str) -> int:
+    return -(-len(text) // PIECE_CHARS)
+
+
+def piece_of(text: str, number: int) -> str:
+    """Return one piece. Pieces overlap, so a word that is cut off one is whole in the next."""
+    start = number * PIECE_CHARS
+    stop = start + PIECE_CHARS + _OVERLAP_CHARS
+    piece = text[start:stop]
+    if start > 0:
+        piece = piece.lstrip(_ALPHANUMERIC)
+    return piece.rstrip(_ALPHANUMERIC) if stop < len(text) else piece
+
+
+def index_terms(piece: str) -> str:
+    """Return the piece's words in order, and then the parts of each camelCase name in it."""
+    if not piece.isascii():
+        piece = _FOREIGN.sub(lambda run: UNSPACED.sub(_spell_out, _fold_run(run)), piece)
+    encoded = piece.encode()
+    # The pattern is many times slower than this look for a reason to run it.
+    if b"\1" * _BLOB_CHARS in encoded.translate(_MARK_BASE64):
+        encoded = _BLOB.sub(b" ", encoded)
+    words = encoded.translate(_BLANK_PUNCTUATION).decode()
+    distinct = dict.fromkeys(words.split())
+    names = [word for word in distinct if word.isascii() and _has_humps(word)]
+    return f"{words} {split_humps(' '.join(names))}"
+
+
+def fold(text: str) -> str:
+    """Drop accents, and make all that is not ASCII a plain lower-case letter or a space."""
+    return _FOREIGN.sub(_fold_run, text)
+
+
+def split_humps(text: str) -> str:
+    return _HUMP.sub(" ", text)
+
+
+def bigrams(run: str) -> list[str]:
+    return list(map(operator.add, run, run[1:]))
+
+
+def _has_humps(word: str) -> bool:
+    return not (word.islower() or word.isupper() or word.istitle() or word.isdigit())
+
+
+def _fold_run(run: re.Match[str]) -> str:
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", run[0]).casefold())
+    return _NOT_LETTERS.sub(" ", unicodedata.normalize("NFC", bare))
+
+
+def _spell_out(run: re.Match[str]) -> str:
+    """With the last one on its own, every character starts a term, and so can be found alone."""
+    return f" {' '.join(bigrams(run[0]))} {run[0][-1]} "

@@ -1,0 +1,15 @@
+"""Finding text, in one session or in all."""
+
+from sessionmem.protocol import replies, requests
+from sessionmemd.search.tables import Scope
+from sessionmemd.server.call import Call
+
+
+async def search(call: Call, request: requests.Search) -> replies.Hits:
+    if request.session is not None:
+        view = await call.view(request.session)
+        if not request.all_branches:
+            view.tree.ancestry(view.leaf)  # Damage is reported, not searched around.
+    scope = Scope(request.session, request.all_branches)
+    with call.waiting():
+        return replies.Hits(await call.daemon.finder.find(request.query, scope, request.limit))
