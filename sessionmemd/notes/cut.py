@@ -14,6 +14,7 @@ from sessionmemd.transcript.dialects import Message
 
 # A result with no call within this many messages before it is taken to have none.
 _CALL_SEARCH = 500
+_RESPONSE_ITEMS = 16
 
 
 class Cut(Struct, frozen=True):
@@ -67,7 +68,8 @@ def _groups(messages: _Backwards) -> Iterator[list[Message]]:
         for result in message.results:
             reach = max(reach, _find_call(messages, result.call_id, distance))
         before = messages.get(distance + 1)
-        if before is None or (reach <= distance and not _clings(message, before)):
+        earlier = map(messages.get, range(distance + 1, distance + _RESPONSE_ITEMS))
+        if before is None or (reach <= distance and not _clings(message, before, earlier)):
             yield group
             group = []
 
@@ -82,12 +84,19 @@ def _find_call(messages: _Backwards, call_id: str | None, start: int) -> int:
     return start
 
 
-def _clings(message: Message, before: Message) -> bool:
+def _clings(message: Message, before: Message, earlier: Iterable[Message | None]) -> bool:
+    """Tell whether a message needs the one before it, whatever the ids of calls say."""
     if before.leads or message.role == "tool":
         return True
-    # Some dialects spread one model response over several items.
-    one_response = message.role == before.role == "assistant"
-    return one_response and bool(message.calls or before.calls)
+    if not message.calls:
+        return False
+    # Some dialects spread one response over several items: reasoning, text, and each call.
+    for item in earlier:
+        if item is None or item.role != "assistant":
+            break
+        if item.leads or item.calls:
+            return True
+    return False
 
 
 def _awaits_result(group: list[Message]) -> bool:

@@ -13,6 +13,7 @@ from sessionmemd.notes.checkpoints import (
     commit_checkpoint,
     load_checkpoint,
 )
+from sessionmemd.notes.detached import run_detached
 from sessionmemd.notes.extractor import PREAMBLE, Extractor, UnreadableMemory
 from sessionmemd.notes.notebook import Notebook
 from sessionmemd.notes.piece import Piece, gather_piece, summary_at
@@ -126,8 +127,7 @@ class Scribe:
         )
 
     async def _run(self, work: Callable[[], T]) -> T:
-        in_thread = anyio.to_thread.run_sync(work, abandon_on_cancel=True)
-        return await self._in_time("extractor", in_thread)
+        return await self._in_time("extractor", run_detached(work))
 
     async def _in_time(self, who: str, work: Awaitable[T]) -> T:
         with anyio.move_on_after(self._stale_seconds):
