@@ -1,0 +1,67 @@
+"""The examples in the docs, run as they stand, and the protocol's doc against the protocol."""
+
+import re
+import subprocess
+import sys
+from typing import get_args
+
+import pytest
+
+from sessionmem.protocol.codec import OPERATIONS
+from sessionmem.protocol.errors import SessionMemError
+from tests.support.outside import ROOT, program
+
+DOCS = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def example(page, language, holding):
+    blocks = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    (block,) = [block for block in blocks if holding in block]
+    return block
+
+
+def run(daemon, *command):
+    done = subprocess.run(command, env=daemon.env, capture_output=True, text=True, cwd=ROOT)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_python_example_of_the_readme(daemon):
+    output = run(daemon, sys.executable, "-c", example("README.md", "python", "append_message"))
+
+    assert "## Asked" in output
+    assert "Rename the parser" in output
+
+
+def test_socat_example_of_the_readme(daemon):
+    program("socat"), program("jq")
+
+    output = run(daemon, "sh", "-ec", example("README.md", "sh", "socat"))
+
+    assert output.endswith("hello from a shell\n")
+
+
+def test_lease_example_of_the_client_manual(daemon):
+    output = run(daemon, sys.executable, "-c", example("docs/clients.md", "python", "lock()"))
+
+    assert output == "['user', 'assistant']\n"
+
+
+def test_protocol_doc_names_every_operation_field_and_error_code():
+    text = (ROOT / "docs/protocol.md").read_text()
+    for op, request in OPERATIONS.items():
+        (row,) = re.findall(rf"^\| `{op}` \|(.*)\|(.*)\|$", text, re.MULTILINE)
+        (reply,) = get_args(request.__orig_bases__[0])
+        for cell, fields in zip(row, (request, reply), strict=True):
+            if cell.strip().startswith("as "):
+                continue
+            assert set(re.findall(r"`(\w+)\??`", cell)) == set(fields.__struct_fields__), op
+    for error in SessionMemError.__subclasses__():
+        assert f"| `{error.code}` |" in text or not error.__module__.endswith("protocol.errors")
+
+
+@pytest.mark.parametrize("page", DOCS, ids=lambda page: page.name)
+def test_links_between_docs_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+
+    assert [target for target in targets if not (page.parent / target).exists()] == []
