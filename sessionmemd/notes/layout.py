@@ -87,7 +87,8 @@ def render(draft: Draft, template: Template, limits: Limits, counter: Counter) -
 def quote(text: str, tokens: int, counter: Counter) -> str:
     """Return the leading lines of `text` that fit `tokens`, masked, as a block quote."""
     lines = []
-    for line in mask(visible(text[: max(tokens, 64) * _CHARS_PER_TOKEN])).strip().splitlines():
+    reach = max(tokens, 64) * _CHARS_PER_TOKEN
+    for line in mask(visible(text[: 2 * reach])).strip()[:reach].splitlines():
         lines.append(f"> {_defused(line.expandtabs(2).rstrip())}".rstrip())
     whole = "\n".join(lines)
     if counter.count(whole) <= tokens:

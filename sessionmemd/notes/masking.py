@@ -1,51 +1,82 @@
 """Masks credentials of the well-known shapes.
 
-Every pattern runs in linear time, and masking masked text changes nothing.
+Whole transcripts pass through here. Each pattern therefore starts with a literal, which `re`
+finds many times faster than a class or a case-blind word, and none can take more than linear time.
 """
 
 import re
+from collections.abc import Iterator
 
 MASK = "[masked]"
+# The names of a tool's arguments whose values are secret, whatever their shape.
+SECRET_FIELD = re.compile(r"passw|secret|token|api[_-]?key|authorization|cookie", re.IGNORECASE)
 
-_TOKEN_SHAPES = (
-    r"sk-(?=[\w-]{0,60}[0-9A-Z])[\w-]{20,}",  # OpenAI, Anthropic
-    r"[sr]k_(?:live|test)_\w{16,}|whsec_\w{24,}",  # Stripe
-    r"gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}",
-    r"xox[a-z]-[\w-]{10,}|xapp-\d-[\w-]{10,}",  # Slack
-    r"(?:AKIA|ASIA)[0-9A-Z]{16}",  # AWS
-    r"AIza[\w-]{30,}|ya29\.[\w-]{20,}|GOCSPX-[\w-]{20,}",  # Google
-    r"(?:hf|npm|gsk|r8|dop_v1|shpat)_[A-Za-z0-9]{30,}|xai-[A-Za-z0-9]{30,}|pypi-AgE[\w-]{20,}",
-    r"SG\.[\w-]{16,}+\.[\w-]{16,}",  # SendGrid
-    r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",  # JSON web tokens
+# The prefixes by which issuers mark their keys, and what follows them.
+_ISSUED = (
+    ("sk-", r"(?=[\w-]{0,60}[0-9A-Z])[\w-]{20,}"),
+    ("sk_live_ sk_test_ rk_live_ rk_test_ whsec_", r"\w{16,}"),
+    ("gh", r"[pousr]_\w{20,}"),
+    ("github_pat_ glpat- AIza ya29. GOCSPX- pypi-AgE", r"[\w-]{20,}"),
+    ("xox", r"[a-z]-[\w-]{10,}"),
+    ("xapp-", r"\d-[\w-]{10,}"),
+    ("AKIA ASIA", r"[0-9A-Z]{16}"),
+    ("hf_ npm_ gsk_ xai- dop_v1_ shpat_", r"[A-Za-z0-9]{30,}"),
+    ("SG.", r"[\w-]{16,64}+\.[\w-]{16,}"),
+    ("eyJ", r"(?<![_-]eyJ)[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
 )
-_TOKEN = re.compile(rf"(?<![A-Za-z0-9-])(?<!\w_)(?:{'|'.join(_TOKEN_SHAPES)})", re.ASCII)
+_KEYS = tuple(
+    re.compile(rf"{prefix}(?:(?<![A-Za-z0-9]{prefix})|(?<=\\n{prefix})){rest}", re.ASCII)
+    for prefixes, rest in _ISSUED
+    for prefix in map(re.escape, prefixes.split())
+)
 # With no end line, as in a cut message, everything after the start line goes.
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----.*?(?:-----END [A-Z ]{1,50}-----|\Z)",
     re.DOTALL,
 )
-_SECRET_NAME = r"(?:password|passwd|passphrase|secret|token|(?:api|access|secret|private)[_-]?key)"
-# In each of these, the first group says what the secret is, and stays.
-_LABELLED = (
-    re.compile(r"(://[^\s/:@]{0,100}:)[^\s/]{1,200}(?=@)"),
-    re.compile(r"(hooks\.slack\.com/services/|discord\.com/api/webhooks/)[\w/-]{20,}"),
-    re.compile(r"(Authorization[\"']?: ?[\"']?(?:Bearer|Basic|token) )[\w.~+/=-]{8,}", re.I),
-    re.compile(r"(Bearer )(?=[\w.~+/=-]{0,40}\d)[\w.~+/=-]{16,}"),
-    re.compile(r"(curl [^\n|;]{0,300}?(?:-u|--user) [\"']?[^\s:]{1,100}:)(?!\$)[^\s\"']+"),
-    re.compile(r"((?:PASSWORD|PASSWD|SECRET|TOKEN|_KEY|--password)=)(?![$\"'`<{])[^\s`\"'&;]{4,}"),
-    re.compile(rf"({_SECRET_NAME}[\"']? ?[:=] ?[\"'])(?![$<{{])[^\"'\n]{{6,200}}(?=[\"'])", re.I),
+# In the patterns below, the group that matches is the secret, and the words around it stay.
+_VARIABLE = re.compile(
+    r"=(?:(?<=PASSWORD=)|(?<=PASSWD=)|(?<=SECRET=)|(?<=TOKEN=)|(?<=_KEY=)|(?<=--password=))"
+    r"(?![$<{=])([^\s`\"'&;]{4,})"
+)
+_VALUE = (
+    r"(?:[\"']? ?[:=] ?[\"'](?![$<{])([^\"'\n]{6,200}+)[\"']"
     # Unquoted, only a digit tells a secret from code such as `token = next_token`.
-    re.compile(
-        rf"({_SECRET_NAME}(?: ?[:=] ?| is | (?=[\w+/=-]{{20}})))(?=[\w+/=!@#%*-]{{0,40}}\d)"
-        r"[\w+/=!@#%*-][\w+/=!@#$%^*~-]{6,}+(?![(\[])",
-        re.I | re.ASCII,
-    ),
+    r"|\*{0,2}(?: ?[:=]\*{0,2}\s{0,9}| is | (?=[\w+/=-]{20}))`?(?=[\w+/=!@#%*-]{0,40}\d)"
+    r"([\w+/!@#%*-][\w+/=!@#$%^*~-]{6,200}+)(?![(\[]))"
+)
+_LABELS = ("pass(?:word|wd|phrase)", "secret(?:[_-]?key)?", "token", "api[_ -]?key", "access_key")
+_IN_LOWER_CASE = tuple(
+    re.compile(pattern)
+    for pattern in (
+        *(label + _VALUE for label in _LABELS),
+        r"://[^\s/:@]{0,100}+:([^\s/]{1,200})@",
+        r"hooks\.slack\.com/services/([\w/-]{20,})",
+        r"discord\.com/api/webhooks/([\w/-]{20,})",
+        r"authorization[\"']?: ?[\"']?(?:bearer|basic|token) ([\w.~+/=-]{8,})",
+        r"bearer (?=[\w.~+/=-]{0,40}\d)([\w.~+/=-]{16,})",
+        r"curl [^\n|;]{0,200}?(?:-u|--user) [\"']?[^\s:]{1,100}+:(?!\$)([^\s\"']+)",
+    )
 )
 
 
 def mask(text: str) -> str:
     """Return `text` with each credential replaced by "[masked]"."""
-    text = _TOKEN.sub(MASK, _PRIVATE_KEY.sub(MASK, text))
-    for pattern in _LABELLED:
-        text = pattern.sub(lambda match: match[1] + MASK, text)
-    return text
+    pieces = []
+    shown_from = 0
+    for start, end in sorted(_secrets(text)):
+        if start >= shown_from:
+            pieces += [text[shown_from:start], MASK]
+        shown_from = max(shown_from, end)
+    return "".join([*pieces, text[shown_from:]])
+
+
+def _secrets(text: str) -> Iterator[tuple[int, int]]:
+    for pattern in (_PRIVATE_KEY, _VARIABLE, *_KEYS):
+        for match in pattern.finditer(text):
+            yield match.span(match.lastindex or 0)
+    # Unlike `str.lower`, this keeps every character in its place.
+    lowered = text.encode("ascii", "replace").lower().decode()
+    for pattern in _IN_LOWER_CASE:
+        for match in pattern.finditer(lowered):
+            yield match.span(match.lastindex or 0)

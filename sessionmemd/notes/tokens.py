@@ -33,7 +33,6 @@ _WORDS = (
     r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 _DIGITS = b"0123456789"
-_WIDE_LEADS = bytes(range(0xE0, 0x100))
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,11 +44,10 @@ class Counter:
 
 
 def _estimate(text: str) -> int:
-    """Four bytes make a token; digits and three-byte scripts such as CJK cost more."""
+    """Four bytes of UTF-8 make a token, in CJK too. Digits, as in ids and data, cost more."""
     data = text.encode(errors="replace")
     digits = len(data) - len(data.translate(None, _DIGITS))
-    wide = len(data) - len(data.translate(None, _WIDE_LEADS))
-    return math.ceil((len(data) + 2 * digits + wide / 2) / 4)
+    return math.ceil((len(data) + 2 * digits) / 4)
 
 
 ESTIMATE = Counter("estimate", _estimate)

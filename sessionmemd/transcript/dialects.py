@@ -26,7 +26,7 @@ _ROLES: Mapping[str, Role] = {
 }
 # Tool names are compared in lower case, without a namespace, underscores or hyphens.
 _FILE_TOOLS: Mapping[Action, re.Pattern[str]] = {
-    "read": re.compile(r"(read|view|open|cat|get)(text|many|multiple)?(files?)?|(file|fs)read"),
+    "read": re.compile(r"(read|view|open|cat)(text|many|multiple)?(files?)?|(file|fs)read"),
     "write": re.compile(r"(write|create|save)((to|new|text)?file)?|(file|fs)write"),
     "delete": re.compile(r"(delete|remove)(file)?"),
     "edit": re.compile(
@@ -37,6 +37,7 @@ _FILE_TOOLS: Mapping[Action, re.Pattern[str]] = {
 _EDITOR_TOOL = re.compile(r"(strreplace(based)?|text|file)edit(or|tool)(codeexecution)?")
 _SHELL_TOOL = re.compile(r"bash|shell|terminal|command|cmd|^(exec|execute|run|sh)$")
 _PATH_KEY = re.compile(r"(file|absolute|notebook)?_?paths?|(target_)?file(_?name)?", re.IGNORECASE)
+_OLD_KEY = re.compile("^old")
 _PATCH_HEADER = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
 _PATCH_ACTIONS: Mapping[str, Action] = {"Add": "write", "Update": "edit", "Delete": "delete"}
 _DATA_URL = re.compile(r";base64,[A-Za-z0-9+/=]{64,}")
@@ -49,12 +50,12 @@ _FAILURE = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class FileUse:
-    """What a call does to one file: `text` is what it puts in, `removed` what it takes out."""
+    """What a call does to one file. `text` has all its code, and `added` only what is new."""
 
     action: Action
     path: str
     text: str = ""
-    removed: str = ""
+    added: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,8 +77,9 @@ class ToolCall:
     command: str = ""
     plan: tuple[Step, ...] | None = None
 
-    def text(self) -> str:
-        return "\n".join(_strings(self.arguments))
+    def text(self, omit: re.Pattern[str] | None = None) -> str:
+        """Return the string arguments, except under keys that `omit` matches."""
+        return "\n".join(_strings(self.arguments, omit))
 
 
 @dataclass(frozen=True, slots=True)
@@ -260,9 +262,8 @@ def _call(call_id: str, name: str, arguments: object) -> ToolCall:
         paths = filter(
             str.strip, _strings([fields[key] for key in fields if _PATH_KEY.fullmatch(key)])
         )
-        new, old = "\n".join(_strings(fields, omit="old")), "\n".join(_strings(fields, omit="new"))
-        removed = old if action == "edit" else ""
-        return replace(call, files=tuple(FileUse(action, path, new, removed) for path in paths))
+        added = call.text(omit=_OLD_KEY)
+        return replace(call, files=tuple(FileUse(action, path, text, added) for path in paths))
     if _SHELL_TOOL.search(tool):
         return replace(call, command=arguments if isinstance(arguments, str) else _command(fields))
     steps = fields.get("todos", fields.get("plan"))
@@ -280,8 +281,8 @@ def _file_action(tool: str, arguments: Fields) -> Action | None:
 def _patched_files(patch: str) -> Iterator[FileUse]:
     pieces = _PATCH_HEADER.split(patch)
     for verb, path, text in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
-        kept = re.sub(r"(?m)^-.*", "", text)
-        yield FileUse(_PATCH_ACTIONS[verb], path.strip(), f"{path}\n{kept}", text)
+        added = re.sub(r"(?m)^-.*", "", text)
+        yield FileUse(_PATCH_ACTIONS[verb], path.strip(), f"{path}\n{text}", added)
 
 
 def _command(arguments: Fields) -> str:
@@ -312,15 +313,15 @@ def _decoded(text: str) -> object:
     return value
 
 
-def _strings(value: object, omit: str | tuple[()] = ()) -> Iterator[str]:
-    """Yield the strings in `value`, however deep, except under keys that start with `omit`."""
+def _strings(value: object, omit: re.Pattern[str] | None = None) -> Iterator[str]:
+    """Yield the strings in `value` in order, however deep they lie."""
     stack = [value]
     while stack:
         top = stack.pop()
         if isinstance(top, str):
             yield _DATA_URL.sub(";base64,", top)
         elif isinstance(top, dict):
-            stack.extend(top[key] for key in reversed(top) if not key.startswith(omit))
+            stack.extend(top[key] for key in reversed(top) if not (omit and omit.search(key)))
         elif isinstance(top, list):
             stack.extend(reversed(top))
 

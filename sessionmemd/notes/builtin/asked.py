@@ -15,6 +15,8 @@ from sessionmemd.notes.layout import Item, Part
 _SHARE = 7
 _REQUESTS = 70
 _RULES = 50
+_EARLY = 3
+_EARLY_RANK = 0.7
 _FIRST_REQUEST_BYTES = 2400
 _REQUEST_BYTES = 600
 _RULE_BYTES = 1500
@@ -23,22 +25,25 @@ _RULES_BYTES = 30_000
 _WHOLE_CHARS = 320
 _TITLE_BYTES = 72
 # Anything shorter is a greeting more often than a goal.
-_GOAL_BYTES = 16
+_GOAL_BYTES = 8
+_SHORTEST_TITLE = 16
 
 _HARNESS_TAG = re.compile(
-    r"<(system-reminder|environment_(?:context|details)|local-command-\w{1,10}|ide_\w{1,20}"
-    r"|command-(?:name|message)|session-start-hook|task-notification|turn_aborted)>"
-    r".*?(?:</\1>|\Z)|</?(?:command-args|user_query|task)>|\[Request interrupted by user[ \w]*\]",
+    r"<(system-reminder|environment_(?:context|details)|user_instructions|INSTRUCTIONS|ide_\w{1,20}"
+    r"|local-command-\w{1,10}|command-(?:name|message)|bash-(?:input|stdout|stderr)|turn_aborted"
+    r"|session-start-hook|task-notification|(?:skill|file)(?= name=))(?: [^>\n]{0,400})?>"
+    r".*?(?:</\1>|\Z)|</?(?:command-args|user_query|task)>"
+    r"|\[Request interrupted by user[ \w]{0,40}\]|\A# AGENTS\.md instructions[^\n]*",
     re.DOTALL,
 )
 _SMALL_TALK = re.compile(
     r"/[\w-]*|(?:(?:ok|okay|k|yes|yeah|yep|sure|please|thanks|thank you|continue|go on|go ahead"
-    r"|proceed|do it|good|great|nice|cool|wow|hi|hello|hey|yo|lgtm|继续|好的|谢谢)\b\W*)+",
+    r"|proceed|do it|good|great|nice|cool|wow|hi|hello|hey|there|yo|lgtm|继续|好的|谢谢)\b\W*)+",
     re.IGNORECASE,
 )
 # Pasted terminal output, code and data, in which "must" and "never" are not the user's.
 _PASTED = re.compile(
-    r"[\[{}+$>│─➜]|at \S+ \(|File \"|[\w.]*(?:Error|Exception|error|warning)\b\S*:|//|.*[{};]$"
+    r"[\[{}+$>│─➜]|at \S+ \(|File \"|[\w.]*(?:Error|Exception|error|warning)\b\S*:|//"
 )
 _LONG_PATH = re.compile(r"(?<![\w:/.~])/(?:[\w.@-]{1,80}/){6,30}")
 # A title has little room, and a path says as much by its last part.
@@ -49,9 +54,11 @@ _RULE = re.compile(
     rf"(?:{_CLAUSE}|\b(?:should|must|to|you|we) )(?:always|never)\b"
     r"|\b(?:from now on|going forward|in (?:the )?future,|at all times|under no circumstances"
     r"|standing (?:instruction|rule|order)|(?:do not|don't) ever|remember(?: that| to| this|:)"
-    r"|keep in mind|whenever you|every time you|(?:before|after) (?:each|every)|must not|mustn't"
+    r"|keep in mind|whenever you|every time you|(?:before|after) (?:each|every)|mustn't"
     r"|immer|niemals|ab jetzt|toujours|jamais|désormais|siempre|nunca|sempre|всегда|никогда)(?!\w)"
-    r"|^(?:rule|important|constraint)s?:"
+    r"|^(?:rule|important|constraint)s?:|(?<!\bit )(?<!that )(?<!there )\bmust\b(?! have)"
+    r"|^(?:[-*] |\d\. )?(?:also,? |please )?(?:do not|don't|avoid|only use|prefer)\b"
+    r"(?! (?:worry|know|think|understand|care|bother|see))"
     r"|始终|总是|永远|务必|禁止|记住|一律|必ず|絶対|常に|今後|항상|절대|반드시",
     re.IGNORECASE,
 )
@@ -83,6 +90,8 @@ class Request(Struct, array_like=True):
     sentences: list[Sentence]
     # How many messages of work it set off.
     work: int = 0
+    # An early request may be a standing instruction in words that no pattern here knows.
+    early: bool = False
 
     @property
     def force(self) -> Force:
@@ -114,21 +123,32 @@ class Asked(Struct):
         """Take in what the user typed, as `own_words` gives it."""
         if _SMALL_TALK.fullmatch(text[:200]):
             return
-        if self.others and self.latest and self.others[-1].at == self.latest.at:
-            self.others[-1].work = at - self.latest.at
         found = _excerpt(text, _REQUEST_BYTES if self.goal else _FIRST_REQUEST_BYTES)
         if not found:
             return
+        if self.others and self.latest and self.others[-1].at == self.latest.at:
+            self.others[-1].work = at - self.latest.at
         request = self.latest = Request(source, at, found)
         if self.goal is None and len(request.text.encode(errors="replace")) >= _GOAL_BYTES:
             self.goal = request
         elif request.force is Force.RULE:
             self._add_rule(request)
         else:
-            self.others = [other for other in self.others if other.sentences != found]
-            self.others.append(request)
-            if len(self.others) > _REQUESTS:
-                self.others.remove(min(self.others, key=lambda other: _worth(other, at)))
+            self._add_other(Request(source, at, found))
+
+    def _add_other(self, request: Request) -> None:
+        for other in self.others:
+            if other.sentences == request.sentences:
+                if other.early:
+                    return
+                self.others.remove(other)
+                break
+        early = [other for other in self.others if other.early and other.force is request.force]
+        request.early = len(early) < _EARLY
+        self.others.append(request)
+        if len(self.others) > _REQUESTS:
+            later = [other for other in self.others if not other.early]
+            self.others.remove(min(later, key=lambda other: _worth(other, request.at)))
 
     def _add_rule(self, request: Request) -> None:
         known = {sentence.text for rule in self.rules for sentence in rule.sentences}
@@ -144,7 +164,7 @@ class Asked(Struct):
         if request is None:
             return []
         line = _OPENER.sub("", _FOLDERS.sub("", request.text))
-        first = next((text for text in sentences(line) if len(text) >= _GOAL_BYTES), line)
+        first = next((text for text in sentences(line) if len(text) >= _SHORTEST_TITLE), line)
         return [Item(clip(first, _TITLE_BYTES), ranking.NOW)] if first.strip() else []
 
     def items(self, now: int) -> list[Item]:
@@ -152,11 +172,12 @@ class Asked(Struct):
         if self.goal:
             dated.append((self.goal.at, _goal_item(self.goal)))
         for place, rule in enumerate(self.rules):
-            rank = ranking.RULE + place if place else ranking.FIRST_RULE
-            dated.append((rule.at, rule.item(_SHARE / (len(self.rules) - place), rank)))
+            rank = ranking.FIRST_RULE - place if place < _EARLY else ranking.RULE + place
+            dated.append((rule.at, rule.item(4 * _SHARE / (len(self.rules) - place), rank)))
         ranks = ranking.ranks(self.others, lambda other: _worth(other, now), _SHARE)
         for other, rank in zip(self.others, ranks, strict=True):
-            dated.append((other.at, other.item(rank, 0)))
+            floor = _EARLY_RANK * (1 + other.force) if other.early else 0
+            dated.append((other.at, other.item(max(rank, floor), 0)))
         return [item for _, item in sorted(dated, key=lambda pair: pair[0])]
 
 
@@ -200,7 +221,7 @@ def _sentences(text: str) -> list[Sentence]:
     for line in lines:
         if not any(map(str.isalnum, line)):
             continue
-        if found and _PASTED.match(line) and not _RULE.match(line.lstrip("> ")):
+        if found and _is_pasted(line):
             if not found[-1].text.endswith(GAP):
                 found[-1].text += f" {GAP}"
             continue
@@ -209,6 +230,11 @@ def _sentences(text: str) -> list[Sentence]:
         for sentence in sentences(_LONG_PATH.sub(f"{GAP}/", line)):
             found += [Sentence(piece, _force(piece)) for piece in _pieces(sentence)]
     return found
+
+
+def _is_pasted(line: str) -> bool:
+    looks_pasted = _PASTED.match(line[:SENTENCE_BYTES]) or line.endswith(("{", "}", ");"))
+    return bool(looks_pasted) and not _RULE.match(line.lstrip("> "))
 
 
 def _pieces(sentence: str) -> list[str]:

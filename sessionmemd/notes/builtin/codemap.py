@@ -1,7 +1,7 @@
 """Files and System: what was changed and read, and where the names that matter live.
 
-A name appears once. Files has what the files at hand define. System is a map of the rest: what
-they use, what other files hold, and the folders in which files were seen.
+A name appears once. Files has those of the files at hand. System is a map of the rest: what
+found no room there, what other files hold, and the folders in which files were seen.
 """
 
 import posixpath
@@ -11,24 +11,24 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from sessionmemd.notes.builtin.files import File, is_document
-from sessionmemd.notes.builtin.names import NOWHERE, Tie
+from sessionmemd.notes.builtin.names import NOWHERE, Tie, Use
 from sessionmemd.notes.builtin.prose import code
 from sessionmemd.notes.builtin.workspace import Workspace
 from sessionmemd.notes.layout import Item, Part
 
-_NAME_SHARE = 340
+_NAME_SHARE = 320
 _FILE_SHARE = 7
 _NAMES_SHOWN = 900
-# About what Files has room for at the default limit, beside the paths.
-_NAMES_IN_FILES = 230
-_FEW_NAMES = 12
+# About what Files has room for at the default limit, and how many names one more path displaces.
+_NAMES_IN_FILES = 340
+_NAMES_PER_PATH = 3
 _OWN_LINES = 14
 _PATHS_PER_LINE = 8
 _CHANGED_RANK = 0.8
 # A line's label and citation cost about as much as this many names.
 _NAMES_PER_LABEL = 4
 # No file may take all the room: this many of its names halve the worth of its next one.
-_CROWD = 100
+_CROWD = 50
 
 
 class _Entry(Struct, frozen=True, gc=False):
@@ -47,7 +47,7 @@ class CodeMap:
         self._used = [self._places[number][1] for number in reversed(by_worth)]
         self._featured = self._used[:_OWN_LINES]
         self._mapped = self._entries(workspace, now)
-        self._beside = self._take_definitions()
+        self._beside = self._take_featured()
 
     def files(self) -> list[Item]:
         items = []
@@ -95,9 +95,13 @@ class CodeMap:
     def _entries(self, workspace: Workspace, now: int) -> defaultdict[int, list[_Entry]]:
         """Rank the names, and return them by home, best first."""
         names = workspace.names.by_name
-        shown = {posixpath.basename(self._path(file)) for file in self._featured[:_FILE_SHARE]}
+        # In a busy session only the first few are sure of a line of their own.
+        sure = self._featured[:_FILE_SHARE] if self._used[_OWN_LINES:] else self._featured
+        shown = {posixpath.basename(self._path(file)) for file in sure}
         worths = {}
         for spelling, name in names.items():
+            if name.home == NOWHERE and name.weight <= Use.SEEN and "." not in spelling:
+                continue
             if "." not in spelling:
                 # What lives in a file that is being worked on is needed sooner than the rest.
                 worths[spelling] = name.worth(now) * (1 + 0.25 * self._worths.get(name.home, 0))
@@ -116,19 +120,19 @@ class CodeMap:
             by_home[home].append(_Entry(spelling, name.tie, _NAME_SHARE / place))
         return by_home
 
-    def _take_definitions(self) -> dict[int, list[_Entry]]:
-        """Take from the map the names that stand beside each featured file."""
+    def _take_featured(self) -> dict[int, list[_Entry]]:
+        """Take from the map what Files has room for: definitions first, then whole files."""
+        room = max(_NAMES_IN_FILES - _NAMES_PER_PATH * len(self._used[_OWN_LINES:]), 0)
+        featured = [self._mapped[file.number] for file in self._featured]
+        own = [entry for entries in featured for entry in entries if entry.tie >= Tie.REMOVED]
+        taken = set(sorted(own, key=lambda entry: -entry.rank)[:room])
+        for entries in sorted(featured, key=len):
+            if len(taken.union(entries)) <= room:
+                taken.update(entries)
         beside = {}
-        for file in self._featured:
-            entries = self._mapped[file.number]
-            own = [entry for entry in entries if entry.tie >= Tie.REMOVED]
-            beside[file.number] = entries if len(entries) - len(own) <= _FEW_NAMES else own
-        ranks = sorted((entry.rank for own in beside.values() for entry in own), reverse=True)
-        lowest = min(ranks[:_NAMES_IN_FILES], default=0)
-        for number, entries in beside.items():
-            beside[number] = [entry for entry in entries if entry.rank >= lowest]
-            taken = set(beside[number])
-            self._mapped[number] = [entry for entry in self._mapped[number] if entry not in taken]
+        for file, entries in zip(self._featured, featured, strict=True):
+            beside[file.number] = [entry for entry in entries if entry in taken]
+            self._mapped[file.number] = [entry for entry in entries if entry not in taken]
         return beside
 
     def _phrases(self, file: File, entries: list[_Entry]) -> tuple[Part, ...]:
@@ -139,6 +143,8 @@ class CodeMap:
             uses: [entry for entry in entries if entry.tie < Tie.REMOVED],
             "no longer has": [entry for entry in entries if entry.tie is Tie.REMOVED],
         }
+        if file.fate:
+            groups = {"had": entries}
         parts: list[Part] = []
         for verb, group in groups.items():
             if group and not parts:

@@ -78,6 +78,7 @@ class Files(Struct):
             self.touch(known, source, at).fate = "deleted"
 
     def move(self, path: str, target: str, source: str, at: int) -> None:
+        self.mention(path, source, at)
         origin = self._spelling(path)
         for known in self._within(path):
             new_path = (target + known.removeprefix(origin))[:PATH_CHARS]
@@ -86,8 +87,8 @@ class Files(Struct):
                 continue
             file.source = source
             self.by_path[self._spelling(new_path)] = file
-            if file.changed:
-                left = self.mention(known, source, file.at)
+            if file.used or known == origin:
+                left = self.mention(known, source, at if known == origin else file.at)
                 left.fate, left.moved_to = "moved", new_path
 
     def enter(self, folder: str) -> None:

@@ -6,6 +6,7 @@ text is masked before anything looks at it.
 """
 
 import posixpath
+from dataclasses import replace
 
 import msgspec
 from msgspec import Struct, field
@@ -22,6 +23,7 @@ from sessionmemd.notes.builtin.shell import Effect, Script, read_script
 from sessionmemd.notes.builtin.story import Story
 from sessionmemd.notes.builtin.workspace import Workspace
 from sessionmemd.notes.layout import Draft
+from sessionmemd.notes.masking import SECRET_FIELD
 from sessionmemd.transcript.dialects import FileUse, Message, Step, ToolCall, ToolResult
 
 # Raise this with any change to the state or to the rules that fill it.
@@ -132,7 +134,7 @@ class Memory(Struct):
             steps = [Step(safe(step.text, _LINE_CHARS), step.status) for step in call.plan[:_PARTS]]
             self.story.set_plan(source, steps)
         elif call.files:
-            uses = call.files[: size // _LINE_CHARS]
+            uses = call.files[: size // _LINE_CHARS + 1]
             effects = [self._use_file(source, use, size // len(uses)) for use in uses]
             waiting.effects = effects[:_WAITING_EFFECTS]
         elif call.command:
@@ -142,7 +144,7 @@ class Memory(Struct):
             self.workspace.scan(command, Use.TYPED, script.sole_file(), source, self.clock)
             self.story.act(source, f"run {code(script.work or clip(command, 120))}")
         else:
-            arguments = safe(call.text(), size)
+            arguments = safe(call.text(omit=SECRET_FIELD), size)
             self.workspace.scan(arguments, Use.TYPED, "", source, self.clock)
             self.story.act(source, f"call {code(clip(f'{waiting.tool} {arguments}', 120))}")
         self.waiting[call.id[-_ID_CHARS:]] = waiting
@@ -151,9 +153,10 @@ class Memory(Struct):
 
     def _use_file(self, source: str, use: FileUse, size: int) -> Effect:
         path = tidy_path(safe(use.path, _LINE_CHARS))
-        text, removed = safe(use.text, size), safe(use.removed, size)
-        self.workspace.scan(f"{removed}\n{text}", Use.TYPED, path, source, self.clock)
-        self.workspace.scan_removal(removed, text, path, source, self.clock)
+        text = safe(use.text, size)
+        self.workspace.scan(text, Use.TYPED, path, source, self.clock)
+        if use.action == "edit":
+            self.workspace.scan_removal(text, use.added[:size], path, source, self.clock)
         effect = Effect(use.action, path)
         self.workspace.apply(effect, source, self.clock)
         self.story.act(source, f"{use.action} {code(path)}")
@@ -165,8 +168,7 @@ class Memory(Struct):
         if waiting is None:
             self.workspace.scan_output(text, Script(), source, self.clock)
         elif waiting.script:
-            verdict = output.judge(waiting.script, ToolResult("", text, result.is_error))
-            self._finish_command(source, waiting.script, text, verdict)
+            self._finish_command(source, waiting.script, replace(result, text=text))
         elif result.is_error:
             self._fail_tool(source, waiting, text)
         elif not waiting.effects:
@@ -189,9 +191,11 @@ class Memory(Struct):
             problem = Problem("tool", waiting.tool, "", error, source, self.clock)
         self.problems.fail(problem)
 
-    def _finish_command(self, source: str, script: Script, text: str, error: str | None) -> None:
-        if error is None:
+    def _finish_command(self, source: str, script: Script, result: ToolResult) -> None:
+        text = result.text
+        if output.was_interrupted(text):
             return
+        error = output.command_error(script, result)
         # When the work fails, what the script did to files on the way there stands.
         if script.work or not error:
             for effect in script.effects:

@@ -35,6 +35,13 @@ _DEFINITION = re.compile(
     r"|(?:[\w<>\[\]]{2,30}+ )?([a-z_]++[A-Z]\w*+)\([^\n()]{0,160}+\)[^\n=;]{0,80}\{$)",
     re.MULTILINE | re.ASCII,
 )
+# What every program in a language uses says nothing about this one.
+_COMMONPLACE = re.compile(
+    r"to(?:String|Fixed|\w+Case|\w+String)|(?:starts|ends)With|is(?:Array|NaN)|parse(?:Int|Float)"
+    r"|forEach|\w+Sync|trim(?:Start|End)|pad(?:Start|End)|localeCompare|(?:Java|Type)Script|GitHub"
+    r"|macOS|Node\.js|to_(?:string|owned|vec)|as_(?:str|ref)|into_iter|is_empty|unwrap_\w+"
+    r"|(?:Value|Type|Key|Index|OS|Assertion|Runtime|Attribute|Import)Error|PosixPath|getLogger"
+)
 _LOCAL = re.compile(r"^[ \t]++(?:const|let|var) (?:mut )?(\w++)", re.MULTILINE | re.ASCII)
 
 
@@ -119,9 +126,15 @@ def _find(text: str) -> dict[str, Tie]:
     for word in dict.fromkeys(_WORD.findall(text)):
         if len(found) >= _PER_TEXT:
             break
-        if 5 <= len(word) <= _NAME_CHARS and _COMPOUND.search(word) and not _RANDOM.search(word):
+        if _COMPOUND.search(word) and _is_telling(word):
             found.setdefault(word, Tie.LOCAL if word in variables else Tie.USES)
     return found
+
+
+def _is_telling(word: str) -> bool:
+    if not 5 <= len(word) <= _NAME_CHARS:
+        return False
+    return not (_COMMONPLACE.fullmatch(word) or _RANDOM.search(word))
 
 
 def _definitions(text: str) -> list[str]:

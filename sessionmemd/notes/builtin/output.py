@@ -9,24 +9,26 @@ from sessionmemd.transcript.dialects import ToolResult
 _LINE_BYTES = 200
 _LINE_CHARS = 400
 
-# Best first: a line that names the cause, then one that only says that something failed.
-_ERROR_LINES = (
-    re.compile(
-        r"(?:\S+ (?:- )?)?(?:fatal )?error(?: TS\d+| CS\d+|\[\w+\])?: "
-        r"(?!could not compile|test failed)"
-        r"|(?:E +|Uncaught |Caused by: )?[\w.]*(?:Error|Exception)(?: \[\w+\])?: \S"
-        r"|FAILED \S+ - |E {3}\S|panic: |fatal: |thread '.*' .*panicked at |\S+\.go:\d+:\d+: "
-        r"|.*: (?:command not found|No such file or directory|Permission denied)$"
-    ),
-    re.compile(
-        r"FAIL(?:ED)?\b|--- FAIL: |not ok \d|[✖✗\u00d7] |\[?ERROR\b|Segmentation fault|error: "
-        r"|make(?:\[\d+\])?: \*\*\* |npm (?:ERR!|error) (?:Missing|command (?!failed))"
-        r"|(?:.*\W)?[1-9]\d* (?:failed|failing|errors?)\b(?! \w)"
-    ),
+# Lines that name a cause: compilers and linters, exceptions, test assertions, the system.
+_CAUSE = re.compile(
+    r"(?:\S+ (?:- )?)?(?:fatal )?error(?: TS\d+| CS\d+|\[\w+\])?: (?!could not compile|test failed)"
+    r"|(?:Uncaught |Caused by: )?[\w.]*(?:Error|Exception)(?: \[\w+\])?: \S"
+    r"|E {2,}\S|panic: |fatal: |thread '.*' .*panicked at |\S+\.go:\d+:\d+: "
+    r"|.*: (?:command not found|No such file or directory|Permission denied)$"
 )
+# Lines that only say that something failed.
+_FAILURE = re.compile(
+    r"FAIL(?:ED)?\b|--- FAIL: |not ok \d|[✖✗] (?!0 )|\[?ERROR\b|Segmentation fault|error: "
+    r"|make(?:\[\d+\])?: \*\*\* |npm (?:ERR!|error) (?:Missing|command (?!failed))"
+    r"|(?:.*\W)?[1-9]\d* (?:failed|failing|errors?)\b(?! (?!in )\w)"
+)
+# Few lines have any of these, and the others need not meet the slower patterns.
 _CUES = re.compile(
-    r"rror|RROR|xception|FAIL|fail|atal|panic|not |No such|denied|\.go:|^E |[✖✗\u00d7*]|fault"
+    r"rror|RROR|xception|FAIL|fail|atal|panic|not |such|denied|\.go:|E  |[✖✗*]|fault"
 )
+# Rust and Go give the place, or the cause, on the line below.
+_SEQUEL = re.compile(r"--> \S+|\S+_test\.go:\d+: .*")
+_FAILED_TEST = re.compile(r"^(?:FAILED \S{1,200}::|FAIL: )(\w{1,100})", re.MULTILINE)
 _STATUS_LINE = re.compile(
     r"(?:Command|Process) exited with code|Exit code|Wall time|Output:|Chunk ID|\(no output\)"
 )
@@ -37,12 +39,19 @@ _TALLY = re.compile(
 )
 
 
-def judge(script: Script, result: ToolResult) -> str | None:
-    """Return a command's error, "" if it worked, or None if the user stopped it."""
-    if was_interrupted(result.text):
-        return None
-    # A pipe hides the exit status, so the output has a say too.
-    error = error_line(result.text) if script.work else ""
+def command_error(script: Script, result: ToolResult) -> str:
+    """Return the error with which a command failed, or "" if it worked.
+
+    A pipe hides the exit status and some dialects have none, so the output has a say too.
+    """
+    lines = _lines(result.text) if script.work else []
+    failure = _first(_FAILURE, lines)
+    # Tests that pass may still log errors.
+    if not (result.is_error or failure) and tally(result.text):
+        return ""
+    error = _first(_CAUSE, lines) or failure
+    if error and (test := _FAILED_TEST.search(result.text)) and test[1] not in error:
+        return f"{test[1]}: {error}"
     if error or not result.is_error or script.filtered:
         return error
     return _last_words(result.text) or "no output"
@@ -50,20 +59,8 @@ def judge(script: Script, result: ToolResult) -> str | None:
 
 def error_line(output: str) -> str:
     """Return the first line that reports an error, or "" if none does."""
-    lines = [line.strip()[:_LINE_CHARS] for line in output.splitlines() if _CUES.search(line)]
-    for pattern in _ERROR_LINES:
-        for line in lines:
-            if pattern.match(line):
-                return clip(line, _LINE_BYTES)
-    return ""
-
-
-def _last_words(output: str) -> str:
-    """Return the last line that a failed command printed itself, or "" if it printed nothing."""
-    for line in reversed(output.splitlines()):
-        if any(map(str.isalpha, line)) and not _STATUS_LINE.match(line):
-            return clip(line, _LINE_BYTES)
-    return ""
+    lines = _lines(output)
+    return _first(_CAUSE, lines) or _first(_FAILURE, lines)
 
 
 def was_interrupted(output: str) -> bool:
@@ -77,4 +74,26 @@ def tally(output: str) -> str:
         words = " ".join(line.strip("= ").split())
         if _TALLY.search(words):
             return clip(words, 100)
+    return ""
+
+
+def _lines(output: str) -> list[tuple[str, str]]:
+    """Return each line that may report an error, with the line after it."""
+    lines = [line.strip()[:_LINE_CHARS] for line in output.splitlines()]
+    pairs = zip(lines, [*lines[1:], ""], strict=False)
+    return [(line, following) for line, following in pairs if _CUES.search(line)]
+
+
+def _first(pattern: re.Pattern[str], lines: list[tuple[str, str]]) -> str:
+    for line, following in lines:
+        if pattern.match(line):
+            goes_on = line.endswith(":") or _SEQUEL.fullmatch(following)
+            return clip(f"{line} {following}" if goes_on else line, _LINE_BYTES).removeprefix("E ")
+    return ""
+
+
+def _last_words(output: str) -> str:
+    for line in reversed(output.splitlines()):
+        if any(map(str.isalpha, line)) and not _STATUS_LINE.match(line):
+            return clip(line, _LINE_BYTES)
     return ""

@@ -141,12 +141,12 @@ class Problems(Struct):
             is_fresh = problem.is_open and now - problem.at <= _FRESH_MESSAGES
             if problem.kind == "file" and not is_fresh:
                 continue
+            own_rank = rank * _FRESH_RANK if is_fresh else rank
             parts = []
             if problem.first_error and problem.first_error != problem.error:
                 parts.append(Part(f" At first: {_quoted(problem.first_error, root)}.", rank / 3))
             if problem.diagnosis:
-                parts.append(Part(f" The agent: “{problem.diagnosis.rstrip(':;')}”", rank))
-            own_rank = rank * _FRESH_RANK if is_fresh else rank
+                parts.append(Part(f" The agent: “{problem.diagnosis.rstrip(':;')}”", own_rank))
             items.append(Item(problem.account(root), own_rank, problem.source, tuple(parts)))
         return items
 

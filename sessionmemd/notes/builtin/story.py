@@ -143,7 +143,7 @@ class Story(Struct):
         if self.question:
             items.append(self.question.item(ranking.NOW / 2, "Waiting for the user: "))
         if self.upcoming:
-            items.append(self.upcoming.item(8))
+            items.append(self.upcoming.item(ranking.NOW / 2))
         if self.plan:
             for place, step in enumerate(self.plan.sentences, start=1):
                 items.append(Item(step, ranking.NOW / place**3, self.plan.source))

@@ -13,6 +13,7 @@ from sessionmemd.notes.builtin.shell import PATH_CHARS, Effect, Script, resolve
 _SIGHTINGS = 300
 _FILES_PER_SEARCH = 20
 _PATH = re.compile(r"(?<![^\s'\"=])/?(?:[\w@~][\w.@-]{0,60}+/){1,12}+[\w.-]{3,60}+", re.ASCII)
+_DIFF_SIDE = re.compile(r"\A[ab]/")
 _MATCH_LINE = re.compile(r"^([\w.@/-]{1,200}\.[a-z]{1,8}):(?:\d++:)?(.*)", re.MULTILINE | re.ASCII)
 
 
@@ -62,7 +63,8 @@ class Workspace(Struct):
         if not script.work:
             self._scan_matches(text, script.folder, source, at)
         self.scan(text, Use.SEEN, "", source, at)
-        paths = [resolve(script.folder, path) for path in _PATH.findall(text)[:_SIGHTINGS]]
+        found = [_DIFF_SIDE.sub("", path) for path in _PATH.findall(text)[:_SIGHTINGS]]
+        paths = [resolve(script.folder, path) for path in found]
         listed = [effect.path for effect in script.effects if effect.action == "list"]
         if len(listed) == 1:
             words = text.split()[: 10 * _SIGHTINGS]
