@@ -5,6 +5,8 @@ from pathlib import Path
 import click
 
 from sessionmem import places
+from sessionmemd.cli.invocation import absolute
+from sessionmemd.cli.terminal import plain
 
 _data_dir_option = click.option(
     "--data-dir",
@@ -35,9 +37,9 @@ def serve(socket: Path | None, data_dir: Path | None, config: Path | None) -> No
         config = usual_config
     try:
         run_daemon(
-            _absolute(socket or places.default_socket()),
-            _absolute(data_dir or places.default_data_dir()),
-            load_settings(_absolute(config)) if config else Settings(),
+            absolute(socket or places.default_socket()),
+            absolute(data_dir or places.default_data_dir()),
+            load_settings(absolute(config)) if config else Settings(),
         )
     except StartError as error:
         raise click.ClickException(str(error)) from None
@@ -50,14 +52,10 @@ def fetch_tokenizer(data_dir: Path | None) -> None:
     from sessionmemd.notes.tokens import fetch_vocabulary
 
     try:
-        file = fetch_vocabulary(_absolute(data_dir or places.default_data_dir()))
+        file = fetch_vocabulary(absolute(data_dir or places.default_data_dir()))
     except (OSError, ValueError) as error:
         raise click.ClickException(
             f"could not fetch the vocabulary: {error}\n"
             "The daemon works without it, on estimated counts."
         ) from None
-    click.echo(f"Saved {file}. The daemon uses it from its next start.")
-
-
-def _absolute(path: Path) -> Path:
-    return path.expanduser().absolute()
+    click.echo(plain(f"Saved {file}. The daemon uses it from its next start."))

@@ -1,0 +1,46 @@
+"""Durations, sizes and counts, as people type and read them."""
+
+import re
+
+_SECONDS = (("w", 604_800), ("d", 86_400), ("h", 3_600), ("m", 60), ("s", 1))
+_AMOUNT = r"(\d{1,12}(?:\.\d+)?)([wdhms])"
+
+
+def parse_duration(text: str) -> float:
+    """Return seconds. A bare number is refused: to guess its unit could delete too much."""
+    if not re.fullmatch(f"(?:{_AMOUNT})+", text):
+        raise ValueError(
+            f"{text!r} is not a duration; give a number with its unit, such as 30d or 12h "
+            "(w weeks, d days, h hours, m minutes, s seconds)"
+        )
+    return sum(float(number) * dict(_SECONDS)[unit] for number, unit in re.findall(_AMOUNT, text))
+
+
+def format_duration(seconds: float) -> str:
+    """Give the two largest units, as in `3d 4h`."""
+    parts: list[str] = []
+    left = max(int(seconds), 0)
+    for unit, length in _SECONDS[1:]:
+        number, left = divmod(left, length)
+        if number or parts:
+            parts.append(f"{number}{unit}")
+    return " ".join(parts[:2]) or "0s"
+
+
+def format_latency(seconds: float) -> str:
+    if seconds >= 1:
+        return f"{seconds:.1f} s"
+    return f"{seconds * 1000:.{2 if seconds < 0.01 else 0}f} ms"
+
+
+def format_size(size: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if size < 1024:
+            return f"{size:.{0 if unit == 'B' else 1}f} {unit}"
+        size /= 1024
+    return f"{size:.1f} TiB"
+
+
+def counted(number: int, noun: str) -> str:
+    plural = noun.removesuffix("y") + "ies" if noun.endswith("y") else noun + "s"
+    return f"{number:,} {noun if number == 1 else plural}"

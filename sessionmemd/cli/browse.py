@@ -1,0 +1,85 @@
+"""The commands that read a conversation: `show` and `tree`."""
+
+from collections.abc import Iterable
+from itertools import chain
+
+import click
+
+from sessionmem.protocol import jsontext, requests
+from sessionmemd.cli.invocation import Invocation, session_argument, through_socket
+
+
+@click.command()
+@through_socket
+@session_argument
+@click.argument("entry_id", metavar="[ENTRY]", required=False)
+@click.option("--leaf", metavar="ID", help="The branch that ends at this entry.")
+@click.option("-n", "--tail", type=click.IntRange(0), metavar="N", help="Only the last N entries.")
+@click.option("-f", "--follow", is_flag=True, help="Go on to print entries as they are added.")
+@click.option("--full", is_flag=True, help="Print tool calls, results and summaries whole.")
+def show(
+    run: Invocation,
+    session: str,
+    entry_id: str | None,
+    leaf: str | None,
+    tail: int | None,
+    follow: bool,
+    full: bool,
+) -> None:
+    """Print a conversation, or one entry of it.
+
+    It prints the current branch from its start, with all that compactions have dropped. ENTRY is
+    an id from the notes, a search or the tree. With --json, each line is an entry as it is stored.
+    """
+    from sessionmemd.cli.entry import read_entry
+    from sessionmemd.cli.following import follow_entries
+    from sessionmemd.cli.show_view import draw_briefly, draw_fully
+    from sessionmemd.cli.snapshot import Snapshot, ask_raw
+
+    news: Iterable[bytes] = ()
+    if entry_id:
+        if leaf or follow or tail is not None:
+            raise click.UsageError("ENTRY does not go with --leaf, --tail or --follow.")
+        reply = ask_raw(run.client, requests.GetEntry(session, entry_id))
+        texts = [jsontext.split_object(reply)["entry"]]
+    else:
+        snapshot = Snapshot.take(run.client, session)
+        texts = [] if tail == 0 else snapshot.branch(leaf)[-(tail or 0) :]
+        if follow:
+            news = follow_entries(run.client, session, snapshot.description.entry_count)
+    draw = draw_fully if full or entry_id else draw_briefly
+    just_shown: tuple[str | None, ...] = ()
+    for text in chain(texts, news):
+        if run.wants_json:
+            run.out.json_text(text)
+            continue
+        entry = read_entry(text)
+        if just_shown and entry.parent not in just_shown:
+            run.out.line((f"── a branch from {entry.parent or 'the start'}", "yellow"))
+        draw(run.out, entry)
+        just_shown = (entry.id, entry.target) if entry.kind == "leaf" else (entry.id,)
+
+
+@click.command()
+@through_socket
+@session_argument
+@click.option("-a", "--all", "unfolded", is_flag=True, help="Give every entry a row.")
+def tree(run: Invocation, session: str, unfolded: bool) -> None:
+    """Draw a session's branches, labels, compactions and leaf.
+
+    The current branch runs down the left, and the others step in where they left it. The work
+    between one request and the next is folded into one row.
+    """
+    from sessionmemd.cli import tree_view
+    from sessionmemd.cli.entry import read_entry
+    from sessionmemd.cli.outline import build_outline, fold, lay_out
+    from sessionmemd.cli.snapshot import Snapshot
+
+    snapshot = Snapshot.take(run.client, session)
+    outline = build_outline(map(read_entry, snapshot.entries()), snapshot.description.leaf)
+    if run.wants_json:
+        run.out.json({"leaf": outline.leaf.id or None, "entries": tree_view.list_nodes(outline)})
+        return
+    rows = lay_out(outline)
+    tree_view.draw_title(run.out, session, snapshot.description, outline)
+    tree_view.draw_rows(run.out, outline, rows if unfolded else fold(rows, outline.leaf))

@@ -1,0 +1,121 @@
+"""An entry of any type and dialect, reduced to what a person is shown. No JSON value raises."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from types import MappingProxyType
+
+from sessionmem.protocol import jsontext
+from sessionmemd.transcript.dialects import Message, ToolCall, read_message
+from sessionmemd.transcript.envelope import read_value
+
+_GIST_CHARACTERS = 160
+_KIND_CHARACTERS = 24
+_STYLES = MappingProxyType(
+    {
+        "user": "bold green",
+        "assistant": "bold blue",
+        "tool": "cyan",
+        "shell": "cyan",
+        "compaction": "bold magenta",
+        "summary": "magenta",
+    }
+)
+# For each type that is no message: the word that it goes by, and the fields that say the rest.
+_EVENTS = MappingProxyType(
+    {
+        "compaction": ("compaction", ("summary",)),
+        "branch_summary": ("summary", ("summary",)),
+        "model_change": ("model", ("provider", "modelId")),
+        "thinking_level_change": ("thinking", ("thinkingLevel",)),
+        "session_info": ("name", ("name",)),
+        "context_edit": ("edit", ("targetId",)),
+        "label": ("label", ("targetId", "label")),
+        "leaf": ("leaf", ("targetId",)),
+        "custom": ("custom", ("customType",)),
+    }
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """`kind` is a message's role, or else a word for the entry's type."""
+
+    id: str
+    parent: str | None
+    timestamp: str
+    kind: str
+    said: Message
+    target: str | None = None
+    label: str = ""
+    first_kept: str = ""
+    tokens_before: int | None = None
+
+    @property
+    def style(self) -> str:
+        return _STYLES.get(self.kind, "dim")
+
+    def gist(self) -> str:
+        """Return the entry in one short line."""
+        said = self.said
+        if self.kind == "compaction":
+            size = f"{self.tokens_before:,} tokens" if self.tokens_before else "the context"
+            keeps_some = self.first_kept not in ("", self.id)
+            return f"of {size}" + (f", keeping from {self.first_kept}" if keeps_some else "")
+        calls = "; ".join(f"{call.name} {call_gist(call)}" for call in said.calls)
+        results = " ".join(result.text for result in said.results)
+        images = "[image]" * bool(said.images)
+        return one_line(said.text or calls or results or said.thinking or images)
+
+
+def read_entry(text: bytes) -> Entry:
+    value = read_value(text)
+    fields: Mapping[str, object] = value if isinstance(value, dict) else {}
+    entry_id, entry_type = _text(fields, "id"), _text(fields, "type")
+    if entry_type == "message":
+        said = read_message(entry_id, fields.get("message"))
+        # What a pi user runs with `!` is a call that has no role of its own.
+        kind: str = "shell" if said.role == "other" and said.calls else said.role
+    elif entry_type == "custom_message":
+        said, kind = read_message(entry_id, {**fields, "role": "custom"}), "custom"
+    else:
+        kind, names = _EVENTS.get(entry_type, (entry_type[:_KIND_CHARACTERS], ()))
+        said = Message(entry_id, "other", " ".join(_text(fields, name) for name in names).strip())
+    entry = Entry(
+        entry_id, _text(fields, "parentId") or None, _text(fields, "timestamp"), kind, said
+    )
+    if entry_type == "compaction":
+        tokens = fields.get("tokensBefore")
+        return replace(
+            entry,
+            first_kept=_text(fields, "firstKeptEntryId"),
+            tokens_before=tokens if isinstance(tokens, int) else None,
+        )
+    if entry_type in ("label", "leaf"):
+        target = _text(fields, "targetId") or None
+        return replace(entry, target=target, label=_text(fields, "label").strip())
+    return entry
+
+
+def call_gist(call: ToolCall) -> str:
+    paths = " ".join(use.path for use in call.files)
+    steps = "; ".join(step.text for step in call.plan or ())
+    return one_line(call.command or paths or steps or call_arguments(call))
+
+
+def call_arguments(call: ToolCall) -> str:
+    if isinstance(call.arguments, str):
+        return call.arguments
+    return jsontext.encode(call.arguments).decode() if call.arguments else ""
+
+
+def one_line(text: str) -> str:
+    return shortened(" ".join(text.lstrip()[: 8 * _GIST_CHARACTERS].split()))
+
+
+def shortened(line: str) -> str:
+    return line if len(line) <= _GIST_CHARACTERS else line[: _GIST_CHARACTERS - 1] + "…"
+
+
+def _text(fields: Mapping[str, object], name: str) -> str:
+    value = fields.get(name)
+    return value if isinstance(value, str) else ""

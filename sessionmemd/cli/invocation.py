@@ -1,0 +1,87 @@
+"""What the commands that use the socket share: `--socket`, `--json` and session names."""
+
+import functools
+import os
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sessionmem import Client, SessionMemError
+from sessionmem.protocol import codec, replies
+from sessionmemd.cli.terminal import Terminal, plain
+
+# Enough to ride out a restart, without a long silence when a killed daemon left its socket.
+RETRY_SECONDS = 2
+_COMPLETIONS = 200
+
+
+def absolute(path: str | Path) -> Path:
+    """Unlike Path.expanduser, this leaves a file named `~draft` as it is."""
+    return Path(os.path.expanduser(path)).absolute()
+
+
+socket_option = click.option(
+    "--socket",
+    type=click.Path(dir_okay=False, readable=False, path_type=Path),
+    metavar="PATH",
+    help="The daemon's socket.  [default: $SESSIONMEMD_SOCKET, else in $XDG_RUNTIME_DIR]",
+)
+
+
+@dataclass(frozen=True)
+class Invocation:
+    socket: Path | None
+    client: Client
+    out: Terminal
+    wants_json: bool
+
+
+def through_socket(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the shared options to a command, and pass it an Invocation before its own."""
+
+    @click.option("--json", "wants_json", is_flag=True, help="Print JSON, for a program to read.")
+    @socket_option
+    @functools.wraps(command)
+    def run(socket: Path | None, wants_json: bool, **arguments: Any) -> None:
+        out, socket = Terminal(sys.stdout), socket and absolute(socket)
+        try:
+            with Client(socket, retry_seconds=RETRY_SECONDS) as client:
+                command(Invocation(socket, client, out, wants_json), **arguments)
+        except SessionMemError as error:
+            if wants_json:
+                out.json_text(codec.encode_error(error))
+            raise
+
+    return run
+
+
+def all_sessions(
+    client: Client, prefix: str | None = None, cwd: str | None = None
+) -> Iterator[replies.Listed]:
+    cursor = None
+    while True:
+        page = client.list_sessions(prefix=prefix, cwd=cwd, cursor=cursor)
+        yield from page.sessions
+        if (cursor := page.next) is None:
+            return
+
+
+def complete_session(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    socket = context.params.get("socket") or context.find_root().params.get("socket")
+    try:
+        with Client(socket, timeout=2, retry_seconds=0) as client:
+            page = client.list_sessions(prefix=typed, limit=_COMPLETIONS)
+    except SessionMemError:
+        return []
+    names = [listed.session for listed in page.sessions if plain(listed.session) == listed.session]
+    # zsh and fish quote what they insert. bash would leave `$(...)` in a name to be run.
+    is_bash = os.environ.get("_SESSIONMEMD_COMPLETE") == "bash_complete"
+    return [shlex.quote(name) for name in names] if is_bash else names
+
+
+session_argument = click.argument("session", shell_complete=complete_session)

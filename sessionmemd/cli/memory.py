@@ -1,0 +1,113 @@
+"""The commands on what a session remembers: `notes`, `search` and `compact`."""
+
+import click
+from msgspec import UNSET
+
+from sessionmem import Session, SessionMemError
+from sessionmemd.cli.invocation import (
+    Invocation,
+    complete_session,
+    session_argument,
+    through_socket,
+)
+from sessionmemd.cli.memory_view import describe_saving, draw_hits, draw_notes
+from sessionmemd.cli.terminal import remark
+
+
+@click.command()
+@through_socket
+@session_argument
+@click.option("--refresh", is_flag=True, help="First bring the notes up to the latest entry.")
+@click.option("--leaf", metavar="ID", help="The notes of the branch that ends at this entry.")
+def notes(run: Invocation, session: str, refresh: bool, leaf: str | None) -> None:
+    """Print a session's notes.
+
+    If it has none yet, they are made now.
+    """
+    if refresh and leaf:
+        raise click.UsageError("--refresh works on the current branch, so not with --leaf.")
+    chat = run.client.session(session)
+    found = chat.read_notes(leaf or UNSET)
+    if refresh or not (found.notes or leaf):
+        update_notes(chat)
+        found = chat.read_notes()
+    if run.wants_json:
+        run.out.json(found)
+    elif not found.notes:
+        remark("This branch has no notes." if leaf else "There is nothing to take notes on yet.")
+    else:
+        draw_notes(run.out, found.notes)
+        if not leaf and found.through != chat.describe().leaf:
+            remark(f"These notes go as far as entry {found.through}; --refresh adds the rest.")
+
+
+@click.command()
+@through_socket
+@click.argument("words", metavar="QUERY...", nargs=-1, required=True)
+@click.option(
+    "-s", "--session", metavar="NAME", shell_complete=complete_session, help="Only in this session."
+)
+@click.option("--all-branches", is_flag=True, help="With --session: its other branches too.")
+@click.option("-n", "--limit", type=click.IntRange(1), metavar="N", help="At most N hits.")
+def search(
+    run: Invocation,
+    words: tuple[str, ...],
+    session: str | None,
+    all_branches: bool,
+    limit: int | None,
+) -> None:
+    """Find text, also in what compaction has dropped.
+
+    QUERY is plain text, with no operators. Each hit is headed by its session and entry, as
+    "sessionmemd show" takes them.
+    """
+    query = " ".join(words)
+    if session is None:
+        hits = run.client.search(query, limit=limit)
+    else:
+        hits = run.client.session(session).search(query, all_branches=all_branches, limit=limit)
+    if run.wants_json:
+        run.out.json({"hits": hits})
+    elif hits:
+        draw_hits(run.out, hits, query)
+    else:
+        remark("Nothing found.")
+
+
+@click.command()
+@through_socket
+@session_argument
+@click.option(
+    "--keep-tokens",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Keep at least this much of the end.  [default: the daemon's setting]",
+)
+@click.option("--dry-run", is_flag=True, help="Print the summary and the figures; write nothing.")
+def compact(run: Invocation, session: str, keep_tokens: int | None, dry_run: bool) -> None:
+    """Replace the start of a session's context by its notes.
+
+    No model is called, and the transcript keeps every entry.
+    """
+    result = run.client.session(session).compact(keep_tokens, dry_run=dry_run)
+    if run.wants_json:
+        run.out.json(result)
+    elif result.summary is None:
+        run.out.line(
+            f"Nothing to drop: the context, of {result.tokens_before:,} tokens, "
+            "is no more than a compaction keeps."
+        )
+    elif dry_run:
+        draw_notes(run.out, result.summary)
+        run.out.line()
+        run.out.line("Would compact: ", *describe_saving(result), ". Nothing was written.")
+    else:
+        run.out.line("Compacted: ", *describe_saving(result), f", as entry {result.id}.")
+
+
+def update_notes(chat: Session) -> None:
+    chat.extract()
+    while (extraction := chat.wait_for_extraction()).outcome == "timeout":
+        pass
+    if extraction.outcome in ("failed", "stale"):
+        raise SessionMemError(f"the notes could not be made: {extraction.last_error}")

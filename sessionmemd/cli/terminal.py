@@ -1,0 +1,149 @@
+"""All that the commands print passes through here.
+
+No text is read as markup, and no control character in it reaches the terminal: it is spelt out,
+as `\\x1b`. Output is fitted to the width only on a terminal, so a pipe gets whole lines.
+"""
+
+import re
+import sys
+from collections.abc import Collection, Iterable, Sequence
+from typing import TYPE_CHECKING, TextIO, TypeAlias
+
+from rich.cells import cell_len, set_cell_size
+from rich.color import ColorSystem
+from rich.console import Console
+from rich.style import Style
+from rich.text import Text
+
+from sessionmem.protocol import jsontext
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+Span: TypeAlias = str | tuple[str, str]
+"""Some text, alone or with the name of a rich style."""
+
+# DEL and C1, the direction controls, the line separators, and halves of surrogate pairs.
+_BEYOND_C0 = r"\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+_CONTROLS = re.compile(rf"[\x00-\x08\x0a-\x1f{_BEYOND_C0}]")
+_CONTROLS_IN_JSON = re.compile(f"[{_BEYOND_C0}]")
+_ASCII_GLYPHS = str.maketrans("●○◆│├─┊→←…·", "*o#|+-:><~-")
+_NARROWEST_TEXT = 20
+
+
+def plain(text: str) -> str:
+    """Return `text` as one line that a terminal can only display."""
+    return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
+
+
+def split_lines(text: str) -> list[str]:
+    return re.split(r"\r?\n", text.strip("\r\n"))
+
+
+def harmless_json(text: bytes) -> bytes:
+    """Return the same JSON value, with the controls that JSON allows in a string escaped."""
+    escaped = _CONTROLS_IN_JSON.sub(lambda control: f"\\u{ord(control[0]):04x}", text.decode())
+    return escaped.replace("\r", "").encode()
+
+
+class Terminal:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._console = Console(file=stream, markup=False, emoji=False, highlight=False)
+        self._is_styled = bool(self._console.color_system) and not self._console.no_color
+        self._encoding = self._console.encoding
+        self._width = self._console.width if self._console.is_terminal else None
+
+    def line(self, *spans: Span) -> None:
+        self._write(_cleaned(spans))
+
+    def clipped(self, *spans: Span) -> None:
+        """Print a line that is cut at the terminal's edge."""
+        pieces = _cleaned(spans)
+        self._write(_clip(pieces, self._width) if self._width else pieces)
+
+    def wrapped(self, lead: str, *spans: Span) -> None:
+        """Print `lead` and the spans, which go on below themselves at the terminal's edge."""
+        pieces = _cleaned(spans)
+        room = max(self._width - len(lead), _NARROWEST_TEXT) if self._width else None
+        if room is None or sum(cell_len(text) for text, _ in pieces) <= room:
+            self._write([(plain(lead), ""), *pieces])
+            return
+        for row in Text.assemble(*pieces).wrap(self._console, room):
+            row.rstrip()
+            parts = [(part.text, str(part.style or "")) for part in row.render(self._console)]
+            self._write([(plain(lead), ""), *parts])
+            lead = " " * len(lead)
+
+    def table(
+        self, titles: Sequence[str], rows: Iterable[Sequence[Span]], right: Collection[int] = ()
+    ) -> None:
+        """Print columns, of which those numbered in `right` align right. No cell is ever cut."""
+        cells = [_cleaned((title, "dim") for title in titles), *map(_cleaned, rows)]
+        widths = [max(cell_len(text) for text, _ in column) for column in zip(*cells, strict=True)]
+        for row in cells:
+            pieces = []
+            for number, (text, style) in enumerate(row):
+                padding = (" " * (widths[number] - cell_len(text)), "")
+                cell = [padding, (text, style)] if number in right else [(text, style), padding]
+                pieces += [*cell, ("  ", "")]
+            while pieces and not pieces[-1][0].strip():
+                pieces.pop()
+            self._write(pieces)
+
+    def json(self, value: object) -> None:
+        self.json_text(jsontext.encode(value))
+
+    def json_text(self, text: bytes) -> None:
+        """JSON is UTF-8, whatever the locale."""
+        self._stream.buffer.write(harmless_json(text) + b"\n")
+
+    def progress(self) -> "Progress":
+        """Return a bar that shows on a terminal only, and leaves nothing behind."""
+        from rich import progress
+
+        return progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            console=self._console,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+            disable=not self._console.is_interactive,
+        )
+
+    def _write(self, pieces: Iterable[tuple[str, str]]) -> None:
+        line = "".join(
+            Style.parse(style).render(text, color_system=ColorSystem.STANDARD)
+            if style and self._is_styled
+            else text
+            for text, style in pieces
+        )
+        if not self._encoding.startswith("utf"):
+            spelt = line.translate(_ASCII_GLYPHS).encode(self._encoding, "backslashreplace")
+            line = spelt.decode(self._encoding)
+        self._stream.write(line + "\n")
+
+
+def remark(message: str, style: str = "dim") -> None:
+    """Tell the user something that is no part of the command's output."""
+    sys.stdout.flush()
+    Terminal(sys.stderr).line((message, style))
+
+
+def _cleaned(spans: Iterable[Span]) -> list[tuple[str, str]]:
+    pairs = ((span, "") if isinstance(span, str) else span for span in spans)
+    return [(plain(text), style) for text, style in pairs]
+
+
+def _clip(pieces: list[tuple[str, str]], width: int) -> list[tuple[str, str]]:
+    kept: list[tuple[str, str]] = []
+    for text, style in pieces:
+        text = text.expandtabs(4)
+        cells = cell_len(text)
+        if cells >= width:
+            return [*kept, (set_cell_size(text, width - 1) + "…", style)]
+        kept.append((text, style))
+        width -= cells
+    return kept

@@ -1,0 +1,128 @@
+"""The steps of the demo. Every figure that they print was measured in this run."""
+
+import re
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from statistics import median
+
+from sessionmem import Client, InvalidEntry, Session, TooLarge
+from sessionmem.protocol import jsontext
+from sessionmemd.cli.amounts import counted, format_latency
+from sessionmemd.cli.entry import read_entry
+from sessionmemd.cli.memory import update_notes
+from sessionmemd.cli.memory_view import describe_saving, draw_hits, draw_notes
+from sessionmemd.cli.snapshot import Snapshot
+from sessionmemd.cli.terminal import Terminal
+from sessionmemd.settings import CompactSettings
+from sessionmemd.transcript.dialects import read_message
+
+_HITS = 3
+_WORD = re.compile(r"\b[^\W\d]\w{0,39}\b")
+_SYMBOL = re.compile(r"[a-z][A-Z_][A-Za-z]")
+
+
+def give_tour(client: Client, transcript: Path, out: Terminal) -> None:
+    entries = _read_transcript(client, transcript, out)
+    chat = client.session("demo")
+
+    _announce(out, f"1. Replay {transcript.name}, as its agent would")
+    _replay(chat, entries, out)
+
+    _announce(out, "2. The notes, written meanwhile with no model")
+    update_notes(chat)
+    draw_notes(out, chat.notes() or "There was nothing to take notes on.")
+
+    _announce(out, "3. Compact")
+    _compact(chat, out)
+
+    _announce(out, "4. Search")
+    _search(chat, entries, out)
+
+    out.line()
+    out.wrapped("", ('Next: "sessionmemd serve" starts a daemon for your own agents.', "dim"))
+
+
+def choose_query(texts: Iterable[str], known: str) -> str | None:
+    """Return a word of `texts` that `known` lacks: by choice a symbol, and one much used."""
+    uses = Counter(word for text in texts for word in set(_WORD.findall(text)))
+    ranked = sorted(uses, key=lambda w: (not _SYMBOL.search(w), -min(uses[w], _HITS), -len(w), w))
+    known = known.lower()
+    return next((word for word in ranked if word.lower() not in known), None)
+
+
+def _announce(out: Terminal, step: str) -> None:
+    out.line()
+    out.line((f" {step} ", "bold reverse"))
+    out.line()
+    sys.stdout.flush()
+
+
+def _read_transcript(client: Client, transcript: Path, out: Terminal) -> list[bytes]:
+    """Return the current branch. The daemon reads the file, in whichever version and state."""
+    imported = client.import_file(transcript.resolve(), "source")
+    for damage in imported.damage:
+        out.line((f"Mended in our copy: line {damage.line}: {damage.message}", "yellow"))
+    snapshot = Snapshot.take(client, imported.session)
+    entries = snapshot.branch()
+    client.session(imported.session).delete(purge=True)
+    return entries
+
+
+def _replay(chat: Session, entries: list[bytes], out: Terminal) -> None:
+    chat.create()
+    appends: list[float] = []
+    extractions = 0
+    with Terminal(sys.stderr).progress() as progress:
+        for text in progress.track(entries, description="Replaying"):
+            entry = jsontext.decode(text)
+            del entry["parentId"]
+            started = time.perf_counter()
+            try:
+                chat.append(entry)
+            except (InvalidEntry, TooLarge):
+                continue  # Such as a label on an entry of another branch.
+            appends.append(time.perf_counter() - started)
+            if read_entry(text).kind == "assistant" and chat.notify_sample().decision != "skipped":
+                extractions += chat.wait_for_extraction().outcome == "done"
+    pace = f", each on disk in {format_latency(median(appends))} (median)" if appends else ""
+    out.wrapped("", (counted(len(appends), "entry"), "bold"), f" appended one by one{pace}.")
+    if refused := len(entries) - len(appends):
+        out.wrapped("", f"{counted(refused, 'entry')} could not stand on this branch alone.")
+    out.wrapped("", (counted(extractions, "update"), "bold"), " of the notes in the background.")
+
+
+def _compact(chat: Session, out: Terminal) -> None:
+    # The usual amount to keep would leave nothing to drop from a short session.
+    keep_tokens = min(CompactSettings().keep_tokens, chat.notify_sample().context_tokens // 8)
+    started = time.perf_counter()
+    compaction = chat.compact(keep_tokens)
+    elapsed = format_latency(time.perf_counter() - started)
+    if compaction.id is None:
+        size = counted(compaction.tokens_before, "token")
+        out.wrapped("", f"Nothing to drop: these few messages ({size}) are all worth keeping.")
+    else:
+        out.wrapped("", *describe_saving(compaction), " in ", (elapsed, "bold"), ", with no model.")
+
+
+def _search(chat: Session, entries: list[bytes], out: Terminal) -> None:
+    context = "\n".join(read_message("", message).full_text() for message in chat.context())
+    spoken = (e for e in map(read_entry, entries) if e.kind in ("user", "assistant", "tool"))
+    texts = [entry.said.full_text() for entry in spoken]
+    if query := choose_query(texts, context):
+        lead = " is no longer in the context. A search"
+    elif query := choose_query(texts, ""):
+        lead = " is still in the context, as is every other word. A search"
+    else:
+        out.line("There is no word to search for.")
+        return
+    started = time.perf_counter()
+    hits = chat.search(query, limit=_HITS)
+    elapsed = format_latency(time.perf_counter() - started)
+    out.wrapped(
+        "", (query, "bold yellow"), f"{lead} gave {counted(len(hits), 'hit')} in {elapsed}."
+    )
+    out.line()
+    draw_hits(out, hits, query)

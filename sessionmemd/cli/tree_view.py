@@ -1,0 +1,67 @@
+"""An outline, drawn for people or listed for programs."""
+
+from collections.abc import Iterable
+
+from sessionmem.protocol import replies
+from sessionmemd.cli.amounts import counted
+from sessionmemd.cli.outline import Fold, Node, Outline, Row
+from sessionmemd.cli.terminal import Span, Terminal
+
+_WIDEST_ID = 36
+_TOOLS_NAMED = 4
+
+
+def draw_title(
+    out: Terminal, session: str, description: replies.Description, outline: Outline
+) -> None:
+    tips = sum(not node.children for node in outline.nodes)
+    branches = "1 branch" if tips == 1 else f"{tips:,} branches"
+    out.line(
+        (session, "bold"),
+        f"  {description.name}" if description.name else "",
+        (f"  {counted(description.entry_count, 'entry')}, {branches}", "dim"),
+    )
+
+
+def draw_rows(out: Terminal, outline: Outline, rows: Iterable[Row | Fold]) -> None:
+    id_width = min(max((len(node.id) for node in outline.nodes), default=0), _WIDEST_ID)
+    for row in rows:
+        if isinstance(row, Fold):
+            out.clipped(" " * id_width, (f"  {'│ ' * row.depth}┊ {_describe_fold(row)}", "dim"))
+            continue
+        node = row.node
+        rails = "│ " * (row.depth - 1) + "├─" if row.starts_branch else "│ " * row.depth
+        marks: list[Span] = [(f"[{label}] ", "bold yellow") for label in node.labels.values()]
+        if node is outline.leaf:
+            marks.append(("(leaf) ", "bold red"))
+        out.clipped(
+            (f"{node.id:{id_width}}  {rails}", "dim"),
+            (f"{_bullet(node)} {node.kind} ", node.style),
+            *marks,
+            (node.gist, "" if node.is_current else "dim"),
+        )
+
+
+def list_nodes(outline: Outline) -> list[dict[str, object]]:
+    return [
+        {
+            "id": node.id,
+            "parent": node.parent.id or None if node.parent else None,
+            "kind": node.kind,
+            "text": node.gist,
+            "label": node.labels.get(node.id),
+            "current": node.is_current,
+        }
+        for node in outline.nodes
+    ]
+
+
+def _bullet(node: Node) -> str:
+    if node.kind == "compaction":
+        return "◆"
+    return "●" if node.is_current else "○"
+
+
+def _describe_fold(fold: Fold) -> str:
+    tools = ", ".join(f"{count} {name}" for name, count in fold.tools.most_common(_TOOLS_NAMED))
+    return counted(fold.entries, "entry") + (f" · {tools}" if tools else "")
