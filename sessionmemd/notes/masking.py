@@ -36,7 +36,8 @@ _PRIVATE_KEY = re.compile(
 )
 # In the patterns below, the group that matches is the secret, and the words around it stay.
 _VARIABLE = re.compile(
-    r"=(?:(?<=PASSWORD=)|(?<=PASSWD=)|(?<=SECRET=)|(?<=TOKEN=)|(?<=_KEY=)|(?<=--password=))"
+    r"=(?:(?<=PASSWORD=)|(?<=PASSWD=)|(?<=SECRET=)|(?<=TOKEN=)|(?<=_KEY=)|(?<=_PASS=)"
+    r"|(?<=--password=))"
     r"(?![$<{=])([^\s`\"'&;]{4,})"
 )
 _VALUE = (

@@ -16,7 +16,8 @@ _SHARE = 7
 _REQUESTS = 70
 _RULES = 50
 _EARLY = 3
-_EARLY_RANK = 0.7
+# The shares of the early requests, plain ones and constraints.
+_EARLY_SHARES = (2, 20)
 _FIRST_REQUEST_BYTES = 2400
 _REQUEST_BYTES = 600
 _RULE_BYTES = 1500
@@ -43,7 +44,8 @@ _SMALL_TALK = re.compile(
 )
 # Pasted terminal output, code and data, in which "must" and "never" are not the user's.
 _PASTED = re.compile(
-    r"[\[{}+$>│─➜]|at \S+ \(|File \"|[\w.]*(?:Error|Exception|error|warning)\b\S*:|//"
+    r"[\[{}+$>\u2500-\u257f\u2800-\u28ff➜]|at .*:\d|Traceback "
+    r"|File \"|[\w.]*(?:Error|Exception|error|warning)\b\S*:|//"
 )
 _LONG_PATH = re.compile(r"(?<![\w:/.~])/(?:[\w.@-]{1,80}/){6,30}")
 # A title has little room, and a path says as much by its last part.
@@ -175,9 +177,12 @@ class Asked(Struct):
             rank = ranking.FIRST_RULE - place if place < _EARLY else ranking.RULE + place
             dated.append((rule.at, rule.item(4 * _SHARE / (len(self.rules) - place), rank)))
         ranks = ranking.ranks(self.others, lambda other: _worth(other, now), _SHARE)
+        early: list[Force] = []
         for other, rank in zip(self.others, ranks, strict=True):
-            floor = _EARLY_RANK * (1 + other.force) if other.early else 0
-            dated.append((other.at, other.item(max(rank, floor), 0)))
+            if other.early:
+                early.append(other.force)
+                rank = max(rank, _EARLY_SHARES[other.force] / early.count(other.force) ** 2)
+            dated.append((other.at, other.item(rank, 0)))
         return [item for _, item in sorted(dated, key=lambda pair: pair[0])]
 
 
@@ -217,11 +222,14 @@ def _excerpt(text: str, size: int) -> list[Sentence]:
 
 def _sentences(text: str) -> list[Sentence]:
     found: list[Sentence] = []
-    lines = list(prose_lines(text)) or [clip(text, SENTENCE_BYTES)]
-    for line in lines:
+    lines = list(prose_lines(text))
+    pasting = False
+    for line in lines if any(lines) else [clip(text, SENTENCE_BYTES)]:
+        # A paste runs to the next blank line, unless the user is heard before that.
+        pasting = bool(found and line) and (pasting or _is_pasted(line))
         if not any(map(str.isalnum, line)):
             continue
-        if found and _is_pasted(line):
+        if pasting and not _is_spoken(line):
             if not found[-1].text.endswith(GAP):
                 found[-1].text += f" {GAP}"
             continue
@@ -233,8 +241,13 @@ def _sentences(text: str) -> list[Sentence]:
 
 
 def _is_pasted(line: str) -> bool:
-    looks_pasted = _PASTED.match(line[:SENTENCE_BYTES]) or line.endswith(("{", "}", ");"))
-    return bool(looks_pasted) and not _RULE.match(line.lstrip("> "))
+    return bool(_PASTED.match(line[:SENTENCE_BYTES])) or line.endswith(("{", "}", ");"))
+
+
+def _is_spoken(line: str) -> bool:
+    if _is_pasted(line):
+        return bool(_RULE.match(line.lstrip("> ")))
+    return line.endswith("?") or _force(line) is not Force.PLAIN
 
 
 def _pieces(sentence: str) -> list[str]:

@@ -36,6 +36,10 @@ class File(Struct, array_like=True):
     def used(self) -> bool:
         return bool(self.changed or self.reads or self.failures)
 
+    @property
+    def activity(self) -> int:
+        return self.reads + 2 * (self.edits + self.failures) + 3 * self.writes
+
     def count(self, action: str, times: int) -> None:
         if action == "read":
             self.reads = max(self.reads + times, 0)
@@ -45,8 +49,8 @@ class File(Struct, array_like=True):
             self.writes = max(self.writes + times, 0)
 
     def worth(self, now: int) -> float:
-        uses = 0.1 + self.reads + 2 * (self.edits + self.failures) + 3 * self.writes
-        return ranking.faded((0.2 if self.fate else 1) * uses**0.5, 4 * (now - self.at))
+        worth = (0.1 + self.activity) ** 0.5
+        return ranking.faded(worth / 5 if self.fate else worth, 4 * (now - self.at))
 
 
 class Files(Struct):
@@ -73,8 +77,21 @@ class Files(Struct):
             self.by_path[known] = File(self.issued, source, at)
         return self.by_path[known]
 
+    def find(self, path: str) -> File | None:
+        return self.by_path.get(self._spelling(path))
+
+    def busier_than(self, file: File) -> set[int]:
+        """Return the numbers of the code files that have seen more work than `file`."""
+        activity = file.activity
+        return {
+            other.number
+            for path, other in self.by_path.items()
+            if other.activity > activity and not (other.fate or is_document(path))
+        }
+
     def delete(self, path: str, source: str, at: int) -> None:
-        for known in self._within(path) or [path]:
+        used = [known for known in self._within(path) if self.by_path[known].used]
+        for known in used or [path]:
             self.touch(known, source, at).fate = "deleted"
 
     def move(self, path: str, target: str, source: str, at: int) -> None:
@@ -87,7 +104,7 @@ class Files(Struct):
                 continue
             file.source = source
             self.by_path[self._spelling(new_path)] = file
-            if file.used or known == origin:
+            if file.changed or known == origin:
                 left = self.mention(known, source, at if known == origin else file.at)
                 left.fate, left.moved_to = "moved", new_path
 

@@ -141,8 +141,9 @@ class Memory(Struct):
             command = safe(call.command, size)
             waiting.script = script = read_script(command)
             self.workspace.files.enter(script.folder)
-            self.workspace.scan(command, Use.TYPED, script.sole_file(), source, self.clock)
-            self.story.act(source, f"run {code(script.work or clip(command, 120))}")
+            path = script.sole_file("search", "edit", "write")
+            self.workspace.scan(command, Use.TYPED, path, source, self.clock)
+            self.story.act(source, f"run {code(script.work or clip(command, 200))}")
         else:
             arguments = safe(call.text(omit=SECRET_FIELD), size)
             self.workspace.scan(arguments, Use.TYPED, "", source, self.clock)

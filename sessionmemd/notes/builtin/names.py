@@ -5,6 +5,7 @@ so that no language needs a parser.
 """
 
 import re
+from collections.abc import Container
 from enum import IntEnum
 
 from msgspec import Struct
@@ -29,7 +30,7 @@ _RANDOM = re.compile(r"(?:\d++\D++){3}|\d{5}|(?:[A-Z]++[a-z\d]?){7}")
 _DEFINITION = re.compile(
     r"^[ \t\d:|→+-]{0,24}+(?:(?:export|default|pub(?:\(\w++\))?|public|private|protected|static"
     r"|abstract|async|final|unsafe) ){0,4}+(?:"
-    r"(?:class|struct|enum|trait|interface|type) ([A-Z]\w++)"
+    r"(?:class|struct|enum|trait|interface|type) ([A-Z]\w++)(?!,| as )"
     r"|(?:def|fn|fun|function|func(?: \([^)\n]{1,80}\))?) (\w++)[(<\[]"
     r"|(?:const )?([A-Z][A-Z\d]*+_[A-Z\d_]++)(?: =|: .{1,60}=)"
     r"|(?:[\w<>\[\]]{2,30}+ )?([a-z_]++[A-Z]\w*+)\([^\n()]{0,160}+\)[^\n=;]{0,80}\{$)",
@@ -81,14 +82,15 @@ class Name(Struct, array_like=True, gc=False):
 class Names(Struct):
     by_name: dict[str, Name] = {}
 
-    def scan_code(self, text: str, use: Use, home: int, at: int) -> None:
+    def scan_code(self, text: str, use: Use, home: int, busier: Container[int], at: int) -> None:
         """Count each name in text from the file `home`.
 
-        A symbol lives where it is defined; failing that, where it was last used.
+        A symbol lives where it is defined; failing that, in the busiest file that uses it.
         """
         for spelling, tie in _find(text).items():
             name = self._count(spelling, use, at)
-            if "." not in spelling and (tie is Tie.DEFINES or name.tie < Tie.REMOVED):
+            is_settled = name.tie >= Tie.REMOVED or name.home in busier
+            if "." not in spelling and (tie is Tie.DEFINES or not is_settled):
                 name.home, name.tie = home, tie
         self._prune(at)
 

@@ -53,14 +53,17 @@ class Problem(Struct, array_like=True):
     def is_open(self) -> bool:
         return self.closed_by is None
 
+    def is_fresh(self, now: int) -> bool:
+        return self.is_open and now - self.at <= _FRESH_MESSAGES
+
     def worth(self, now: int) -> float:
         worth = 1 if self.kind in ("command", "report") else 0.3
         if self.is_open and self.kind != "report":
             # One that was worked on and then left alone has most likely gone away.
-            worth *= 0.3 if self.treated and now - self.at > _FRESH_MESSAGES else 3
+            worth *= 0.3 if self.treated and not self.is_fresh(now) else 3
         return ranking.faded(worth * (1.5 if self.diagnosis else 1), 3 * (now - self.at))
 
-    def account(self, root: str) -> str:
+    def account(self, root: str, now: int) -> str:
         error = _quoted(self.error, root)
         if self.kind == "report":
             answer = f"Then came {self._remedy()}; unconfirmed" if self.treated else "Open"
@@ -70,6 +73,8 @@ class Problem(Struct, array_like=True):
             subject = spelled(self.subject, self.folder, root)
         if self.is_open:
             since = f" Not retried after {self._remedy()}." if self.treated else ""
+            if self.treated and not self.is_fresh(now):
+                since = " The work moved on without a retry."
             return f"Open: {subject} failed with {error}.{since}"
         fix = f"after {self._remedy()}" if self.changed or self.ran else "on a later try"
         return f"Fixed: {subject} failed with {error}, and passed in [{self.closed_by}] {fix}."
@@ -135,10 +140,12 @@ class Problems(Struct):
 
     def items(self, root: str, now: int) -> list[Item]:
         ranks = ranking.ranks(self.known, lambda problem: problem.worth(now), _SHARE)
-        ranked = sorted(zip(self.known, ranks, strict=True), key=lambda pair: not pair[0].is_open)
+        # Open problems come first, and within each kind the newest.
+        ranked = list(zip(self.known, ranks, strict=True))
+        ranked.sort(key=lambda pair: (not pair[0].is_open, -pair[0].at))
         items = []
         for problem, rank in ranked:
-            is_fresh = problem.is_open and now - problem.at <= _FRESH_MESSAGES
+            is_fresh = problem.is_fresh(now)
             if problem.kind == "file" and not is_fresh:
                 continue
             own_rank = rank * _FRESH_RANK if is_fresh else rank
@@ -147,7 +154,7 @@ class Problems(Struct):
                 parts.append(Part(f" At first: {_quoted(problem.first_error, root)}.", rank / 3))
             if problem.diagnosis:
                 parts.append(Part(f" The agent: “{problem.diagnosis.rstrip(':;')}”", own_rank))
-            items.append(Item(problem.account(root), own_rank, problem.source, tuple(parts)))
+            items.append(Item(problem.account(root, now), own_rank, problem.source, tuple(parts)))
         return items
 
     def _open(self, *kinds: str) -> list[Problem]:
@@ -159,7 +166,7 @@ def _quoted(error: str, root: str) -> str:
 
 
 def _with(things: list[str], thing: str, limit: int) -> list[str]:
-    return things if thing in things else [*things, thing][:limit]
+    return things if thing in things else [*things, thing][-limit:]
 
 
 def _covers(script: Script, printed: str, problem: Problem) -> bool:

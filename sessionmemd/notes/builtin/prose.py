@@ -73,13 +73,13 @@ def code(text: str) -> str:
 
 
 def prose_lines(text: str) -> Iterator[str]:
-    """Yield the lines outside code fences that hold anything, with spaces evened out."""
+    """Yield the lines outside code fences, with spaces evened out."""
     fenced = False
     for line in text.splitlines():
         if _FENCE.match(line):
             fenced = not fenced
-        elif not fenced and (words := line.split()):
-            yield " ".join(words)
+        elif not fenced:
+            yield " ".join(line.split())
 
 
 def sentences(line: str) -> list[str]:

@@ -64,9 +64,8 @@ class Script(Struct, array_like=True):
     # A search ends the pipeline, so the exit status says whether it matched, and nothing more.
     filtered: bool = False
 
-    def sole_file(self) -> str:
-        """Return the one file that the command and its output are about, or ""."""
-        actions = ("read", "search", "edit", "write")
+    def sole_file(self, *actions: str) -> str:
+        """Return the one file to which the command does any of `actions`, or ""."""
         paths = {effect.path for effect in self.effects if effect.action in actions}
         return paths.pop() if len(paths) == 1 and not self.work else ""
 

@@ -24,8 +24,10 @@ class Workspace(Struct):
     def apply(self, effect: Effect, source: str, at: int) -> None:
         if effect.action == "delete":
             self.files.delete(effect.path, source, at)
+            self._lose(effect.path)
         elif effect.action == "move":
             self.files.move(effect.path, effect.target, source, at)
+            self._lose(effect.path)
             self._sight(effect.target, source, at)
         elif effect.action in ("read", "edit", "write"):
             file = self.files.touch(effect.path, source, at)
@@ -40,36 +42,47 @@ class Workspace(Struct):
         file.count(effect.action, -1)
         file.failures += effect.action != "read"
         # The file may not be there at all.
-        name = self.names.by_name.get(posixpath.basename(effect.path))
-        if name and not (file.reads or file.changed):
-            name.home = NOWHERE
+        if not (file.reads or file.changed):
+            self._lose(effect.path)
 
     def scan(self, text: str, use: Use, path: str, source: str, at: int) -> None:
         """Count the names in text that belongs to the file `path`, or to none if that is empty."""
-        home = self.files.mention(path, source, at).number if path else NOWHERE
-        if path and not is_document(path):
-            self.names.scan_code(text, use, home, at)
+        if not path:
+            self.names.scan_prose(text, use, NOWHERE, at)
+            return
+        file = self.files.mention(path, source, at)
+        if is_document(path):
+            self.names.scan_prose(text, use, file.number, at)
         else:
-            self.names.scan_prose(text, use, home, at)
+            self.names.scan_code(text, use, file.number, self.files.busier_than(file), at)
 
     def scan_removal(self, before: str, after: str, path: str, source: str, at: int) -> None:
         self.names.remove(before, after, self.files.mention(path, source, at).number)
 
     def scan_output(self, text: str, script: Script, source: str, at: int) -> None:
         """Count the names in a tool's output, and learn from it where they live."""
-        if path := script.sole_file():
+        if path := script.sole_file("read", "search"):
             self.scan(text, Use.SEEN, path, source, at)
             return
         if not script.work:
             self._scan_matches(text, script.folder, source, at)
         self.scan(text, Use.SEEN, "", source, at)
         found = [_DIFF_SIDE.sub("", path) for path in _PATH.findall(text)[:_SIGHTINGS]]
-        paths = [resolve(script.folder, path) for path in found]
+        for path in dict.fromkeys(resolve(script.folder, path) for path in found):
+            # Version control goes on naming a file after it is gone.
+            file = self.files.find(path)
+            if not (file and file.fate):
+                self._sight(path, source, at)
         listed = [effect.path for effect in script.effects if effect.action == "list"]
         if len(listed) == 1:
-            words = text.split()[: 10 * _SIGHTINGS]
-            paths += [posixpath.join(listed[0], word) for word in words if "/" not in word]
-        for path in dict.fromkeys(paths):
+            self._scan_listing(text, listed[0], source, at)
+
+    def _scan_listing(self, text: str, folder: str, source: str, at: int) -> None:
+        names = [word for word in text.split() if "." in word and "/" not in word]
+        for name in names[:_SIGHTINGS]:
+            path = posixpath.join(folder, name)
+            if file := self.files.find(path):
+                file.fate = ""
             self._sight(path, source, at)
 
     def _scan_matches(self, text: str, folder: str, source: str, at: int) -> None:
@@ -85,3 +98,9 @@ class Workspace(Struct):
         name = self.names.by_name.get(base)
         if name and folder and "." in base and len(path) <= PATH_CHARS:
             name.home = self.files.touch(f"{folder.rstrip('/')}/", source, at).number
+
+    def _lose(self, path: str) -> None:
+        """Stop claiming to know the folder of the file that was at `path`."""
+        base = posixpath.basename(path)
+        if "." in base and (name := self.names.by_name.get(base)):
+            name.home = NOWHERE

@@ -1,0 +1,120 @@
+"""The extractor's state: resumable, bounded, and free of credentials."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sessionmemd.notes.builtin import Memory
+from sessionmemd.notes.layout import Limits, render
+from sessionmemd.notes.template import DEFAULT_TEMPLATE
+from sessionmemd.notes.tokens import ESTIMATE
+from sessionmemd.transcript.dialects import read_message
+from tests.support.entries import assistant, result, user
+from tests.support.outside import real_messages
+
+
+def absorb(memory, entries):
+    for entry in entries:
+        memory.absorb(read_message(f"{memory.clock:016x}", entry["message"]))
+    return memory
+
+
+def notes(memory, max_tokens=12000):
+    return render(memory.draft(), DEFAULT_TEMPLATE, Limits(2000, max_tokens), ESTIMATE)
+
+
+def everywhere(text):
+    """Entries that have `text` in each place that the extractor reads."""
+    calls = [
+        ("a", "bash", {"command": text}),
+        ("b", "edit", {"path": text, "oldText": text}),
+        ("c", "read", {"path": "a.py"}),
+        ("d", text, {"query": text}),
+        ("e", "todo", {"todos": [{"content": text}]}),
+    ]
+    results = [result("a", text), result("b", text, True), result("c", text), result("d", text)]
+    rerun = [assistant(calls=[("f", "bash", {"command": "make"})]), result("f", text, True)]
+    return [user(text), assistant(text, calls), *results, *rerun, assistant(text)]
+
+
+def test_absorbing_in_pieces_gives_the_same_state_and_notes():
+    entries = [{"message": message} for message in real_messages("before-compaction.jsonl")]
+    resumed = Memory()
+    for start in range(0, len(entries), 7):
+        resumed = Memory.load(absorb(resumed, entries[start : start + 7]).dump())
+    whole = absorb(Memory(), entries)
+    assert resumed.dump() == whole.dump()
+    assert notes(resumed) == notes(whole)
+
+
+@pytest.mark.parametrize("data", [b"", b"{}", b"[", b"\xff", b'{"version":1,"clock":"x"}'])
+def test_damaged_state_is_refused(data):
+    with pytest.raises(ValueError, match="unreadable"):
+        Memory.load(data)
+
+
+def test_state_of_another_version_is_refused():
+    state = json.loads(Memory().dump()) | {"version": 0}
+    with pytest.raises(ValueError, match="version 0"):
+        Memory.load(json.dumps(state).encode())
+
+
+def test_state_is_bounded_and_keeps_the_beginning():
+    memory = Memory()
+    for step in range(800):
+        code = "\n".join(f"def step_{step}_part_{part}(): ..." for part in "abcdef")
+        calls = [
+            (f"w{step}", "write", {"path": f"/app/pkg{step}/file{step}.py", "content": code}),
+            (f"r{step}", "bash", {"command": f"make target{step}"}),
+        ]
+        requests = [user(f"Always apply rule {step}."), user(f"Now do the step {step}.")]
+        outcome = result(f"r{step}", f"error: fault {step}" * (step % 2), bool(step % 2))
+        answer = assistant(f"I decided on the layout {step}, as it is the simplest.")
+        absorb(memory, [*requests, assistant(calls=calls), outcome, answer])
+    assert len(memory.dump()) < 200_000
+    for rule in (0, 1, 799):
+        assert f"Always apply rule {rule}." in notes(memory, max_tokens=300)
+
+
+@pytest.mark.parametrize(
+    "unit",
+    [" ", "\n", "a", "a/", "a.", "aB", "<<a\n", "<<a", '"', "eyJ-", "token=", "Error.", "字"],
+)
+def test_a_huge_repetitive_message_leaves_little_behind(unit):
+    memory = absorb(Memory(), everywhere(unit * (1_000_000 // len(unit))))
+    assert len(memory.dump()) < 30_000
+
+
+@pytest.mark.parametrize("padding", [0, *range(17_950, 18_010, 10), 23_980, 119_980])
+def test_no_credential_enters_the_state_even_where_a_message_is_cut(padding):
+    key = "sk-" + "aBcDeFgHiJ" * 4
+    text = f"{' ' * padding}{key} {'x ' * padding}{key}"
+    assert b"aBcDe" not in absorb(Memory(), everywhere(text)).dump()
+
+
+FRAGMENTS = st.sampled_from(
+    [
+        *" \n\t\"'`\\/.:;?>|&(#-=*…。",
+        *("cd ", "mv ", "rm ", "cp ", "ls ", "sed -i ", "cat ", "git ", "commit -m ", "<<EOF\n"),
+        *(
+            "a.py",
+            "src/",
+            "def a_b(",
+            "error: ",
+            "Always ",
+            "Next: ",
+            "```",
+            "- [ ] ",
+            "ok",
+            "Done",
+        ),
+    ]
+)
+
+
+@given(st.lists(st.lists(FRAGMENTS, max_size=10).map("".join), max_size=4))
+def test_any_text_gives_notes_and_state_that_loads(texts):
+    memory = absorb(Memory(), [entry for text in texts for entry in everywhere(text)])
+    assert notes(Memory.load(memory.dump())) == notes(memory)
