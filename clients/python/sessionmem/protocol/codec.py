@@ -10,7 +10,7 @@ import msgspec
 
 from sessionmem.protocol import jsontext
 from sessionmem.protocol.errors import BadRequest, SessionMemError, TooLarge, error_for
-from sessionmem.protocol.limits import NESTING
+from sessionmem.protocol.limits import BATCH_ENTRIES, NESTING
 from sessionmem.protocol.requests import Request
 
 ReplyT = TypeVar("ReplyT", bound=msgspec.Struct)
@@ -19,6 +19,10 @@ OPERATIONS = MappingProxyType(
     {str(kind.__struct_config__.tag): kind for kind in Request.__subclasses__()}
 )
 SUCCESS = b'{"ok":true'
+
+# A full batch, with room for the request's other fields.
+_COMMAS = BATCH_ENTRIES + 100
+_NUMBER_BYTES = 100
 
 _REQUESTS: msgspec.json.Decoder[Request[Any]] = msgspec.json.Decoder(
     functools.reduce(operator.or_, OPERATIONS.values())
@@ -34,6 +38,12 @@ _REPLIES: MappingProxyType[type, msgspec.json.Decoder[Any]] = MappingProxyType(
 def decode_request(text: bytes) -> Request[Any]:
     """Raises BadRequest or TooLarge, and nothing else, whatever the bytes."""
     text = text.removeprefix(codecs.BOM_UTF8)
+    # Decoding first would cost thirty times the text in memory.
+    if len(text) > _COMMAS and jsontext.spreads_wider(text, _COMMAS):
+        raise TooLarge(
+            f"a request holds at most {BATCH_ENTRIES} entries or fields; send several",
+            {"limit": BATCH_ENTRIES},
+        )
     if jsontext.nests_deeper(text, NESTING):
         raise TooLarge(
             f"a request nests at most {NESTING} levels deep; flatten the value or send it as text",
@@ -88,7 +98,7 @@ def _decode_by_member(text: bytes) -> Request[Any]:
         raise BadRequest(
             f'the request is not one whole JSON object ({error}); send one like {{"op":"status"}}'
         ) from None
-    op = jsontext.decode(members.get("op", b"null"))
+    op = _decode_scalar(members.get("op", b"null"))
     if not isinstance(op, str) or op not in OPERATIONS:
         fault = 'the request has no "op"' if op is None else f"unknown operation {op!r:.100}"
         raise BadRequest(f"{fault}; use one of: {', '.join(OPERATIONS)}")
@@ -106,4 +116,15 @@ def _decode_member(name: str, text: bytes) -> object:
         return [msgspec.Raw(entry) for entry in jsontext.split_array(text)]
     if name == "metadata":
         return msgspec.Raw(text)
+    return _decode_scalar(text)
+
+
+def _decode_scalar(text: bytes) -> object:
+    """What no field takes, and would be costly to decode, gets a stand-in of the wrong type."""
+    if text.startswith(b"["):
+        return []
+    if text.startswith(b"{"):
+        return {}
+    if len(text) > _NUMBER_BYTES and not text.startswith(b'"'):
+        return float(text)
     return jsontext.decode(text)

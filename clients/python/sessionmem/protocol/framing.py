@@ -7,6 +7,7 @@ A message that is refused, for its size or by `abandon`, is dropped as it arrive
 in step, so the connection goes on with the message after it.
 """
 
+import re
 from abc import ABC, abstractmethod
 
 from sessionmem.protocol.errors import TooLarge
@@ -14,6 +15,7 @@ from sessionmem.protocol.limits import REQUEST_BYTES
 
 FRAME_BYTES = 2**32 - 1
 _HEADER_BYTES = 4
+_NOT_BLANK = re.compile(rb"\S")
 
 
 class Framing(ABC):
@@ -110,6 +112,8 @@ class Lines(Framing):
                 raise self._too_large()
             elif line and not line.isspace():
                 return line
+            else:
+                self._drop_blank_lines()
         if self._unwanted:
             self._buffer.clear()
         elif len(self._buffer) > self._limit:
@@ -129,6 +133,12 @@ class Lines(Framing):
 
     def wrapping(self, length: int) -> tuple[bytes, bytes]:
         return b"", b"\n"
+
+    def _drop_blank_lines(self) -> None:
+        """All at once: one by one, a flood of them would hold up the event loop."""
+        text = _NOT_BLANK.search(self._buffer)
+        blank = text.start() if text else len(self._buffer)
+        del self._buffer[: self._buffer.rfind(b"\n", 0, blank) + 1]
 
 
 def framing_for(first_byte: int) -> Framing:

@@ -7,21 +7,26 @@ field that it skips, so each function here takes a slower route when the fast on
 import json
 import re
 from array import array
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
-from itertools import accumulate
+from itertools import accumulate, compress
 from typing import Any, TypeVar
 
 import msgspec
 
 T = TypeVar("T")
 
-# An escaped backslash and a whole pair match too, so that neither is taken for a lone half.
+# An odd run of backslashes starts an escape. A whole pair matches too, so that neither of its
+# halves is taken for a lone one.
 _SURROGATES = re.compile(
-    rb"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|u(?P<lone>[dD][89a-fA-F][0-9a-fA-F]{2}))"
+    rb"\\(?<!\\\\)(?P<backslashes>(?:\\\\)*+)"
+    rb"u(?:[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(?P<lone>[dD][89a-fA-F][0-9a-fA-F]{2}))"
 )
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
-_DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_NOT_NESTING = bytes(set(range(256)) - set(b'"[]{}'))
+_NOT_STRUCTURE = _NOT_NESTING.replace(b",", b"")
+_DEPTH_STEPS = bytes.maketrans(b"[{]},", b"\x01\x01\xff\xff\x00")
+_IS_COMMA = b"\x01".ljust(256, b"\x00")
+_SLICE_BYTES = 256 * 1024
 _MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _ELEMENTS = msgspec.json.Decoder(list[msgspec.Raw])
 _ANY = msgspec.json.Decoder()
@@ -84,10 +89,36 @@ def same_value(left: bytes, right: bytes) -> bool:
 def nests_deeper(text: bytes, limit: int) -> bool:
     if text.count(b"{") + text.count(b"[") <= limit:
         return False
+    return any(max(depths) > limit for _, depths in _outline(text, _NOT_NESTING))
+
+
+def spreads_wider(text: bytes, limit: int) -> bool:
+    """Tell whether the outer two levels have more than `limit` commas, without decoding them."""
+    if text.count(b",") <= limit:
+        return False
+    commas = 0
+    for steps, depths in _outline(text, _NOT_STRUCTURE):
+        comma_depths = list(compress(depths, steps.translate(_IS_COMMA)))
+        commas += comma_depths.count(1) + comma_depths.count(2)
+        if commas > limit:
+            return True
+    return False
+
+
+def _outline(text: bytes, ignored: bytes) -> Iterator[tuple[bytes, list[int]]]:
+    """Yield the punctuation outside strings, as steps in depth, and the depth before each step.
+
+    It goes by slices, to bound the memory and let the caller stop early.
+    """
     unescaped = text.replace(b"\\\\", b"").replace(b'\\"', b"")
-    structure = unescaped.translate(_DEPTH_STEPS, _NOT_STRUCTURE).replace(b'""', b"")
-    steps = b"".join(structure.split(b'"')[::2])
-    return any(map(limit.__lt__, accumulate(array("b", steps))))
+    depth, in_string = 0, 0
+    for start in range(0, len(unescaped), _SLICE_BYTES):
+        structure = unescaped[start : start + _SLICE_BYTES].translate(_DEPTH_STEPS, ignored)
+        parts = structure.replace(b'""', b"").split(b'"')
+        steps = b"".join(parts[in_string::2])
+        depths = list(accumulate(array("b", steps), initial=depth))
+        yield steps, depths
+        depth, in_string = depths[-1], (in_string + len(parts) - 1) % 2
 
 
 def _comparable(text: bytes) -> object:
@@ -103,7 +134,9 @@ def _replace_lone(text: bytes, template: bytes) -> bytes:
     """Replace each lone surrogate escape by `template`, with its digits in place of any `*`."""
 
     def replacement(match: re.Match[bytes]) -> bytes:
-        return template.replace(b"*", match["lone"]) if match["lone"] else match[0]
+        if not match["lone"]:
+            return match[0]
+        return match["backslashes"] + template.replace(b"*", match["lone"])
 
     return _SURROGATES.sub(replacement, text)
 
