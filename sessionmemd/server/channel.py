@@ -32,6 +32,10 @@ class Budget:
         self.stall_seconds = stall_seconds
         self.used = 0
 
+    def deadline(self) -> float:
+        """Return until when a message that starts to hold shared memory now may keep it."""
+        return anyio.current_time() + self.stall_seconds
+
     def refusal(self) -> Busy:
         return Busy(
             f"the daemon's buffers are at their limit of {self.limit} bytes (limits.buffered_mb); "
@@ -74,7 +78,7 @@ class Channel:
             if not self._charged:
                 await anyio.wait_readable(self.socket)
             else:
-                deadline = min(deadline, anyio.current_time() + self._budget.stall_seconds)
+                deadline = min(deadline, self._budget.deadline())
                 with anyio.CancelScope(deadline=deadline) as scope:
                     await anyio.wait_readable(self.socket)
                 if scope.cancelled_caught:
@@ -90,9 +94,14 @@ class Channel:
         return self._framing is not None
 
     def reserve(self, reply_bytes: int) -> bool:
-        """Claim memory for a reply, in place of any earlier claim. Return whether there is room."""
+        """Claim memory for a reply, in place of any earlier claim. Return whether there is room.
+
+        There is always room for about as much as the request took. That covers the reply to a
+        write, which must not be `busy` once the write is done.
+        """
+        assured = self._request_bytes + FREE_BYTES
         self._request_bytes, self._reply_bytes = 0, reply_bytes
-        if self._settle():
+        if self._settle() or reply_bytes <= assured:
             return True
         self._reply_bytes = 0
         self._settle()
@@ -104,12 +113,12 @@ class Channel:
 
     async def send(self, data: bytes) -> None:
         """Raises PeerGone or Stalled."""
-        rest = memoryview(data)
+        rest, deadline = memoryview(data), math.inf
         while rest:
             try:
                 rest = rest[self.socket.send(rest) :]
             except BlockingIOError:
-                await self._wait_writable()
+                deadline = await self._wait_writable(deadline)
             except ConnectionError:
                 raise PeerGone from None
 
@@ -147,15 +156,19 @@ class Channel:
         # Alone, a connection may always finish: its own limits bound it.
         return not charge or not others or self._budget.used <= self._budget.limit
 
-    async def _wait_writable(self) -> None:
-        deadline = anyio.current_time() + self._budget.stall_seconds
+    async def _wait_writable(self, deadline: float) -> float:
+        """Return the deadline for the next wait. Reading a little at a time does not put it off."""
+        deadline = min(deadline, self._budget.deadline())
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._read_ahead)
             with anyio.CancelScope(deadline=deadline) as scope:
                 await anyio.wait_writable(self.socket)
             tasks.cancel_scope.cancel()
-        if scope.cancelled_caught and self._charged:
+        if not self._charged:
+            return math.inf
+        if scope.cancelled_caught:
             raise Stalled
+        return deadline
 
     async def _read_ahead(self) -> None:
         """A client that sends all its requests before it reads would otherwise deadlock with us."""

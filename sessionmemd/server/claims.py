@@ -23,6 +23,7 @@ def claim_data_folder(folder: Path) -> Iterator[int]:
     """Yield a descriptor of the folder."""
     _make_private(folder)
     with _opened(folder, os.O_RDONLY | os.O_DIRECTORY) as descriptor:
+        _refuse_if_foreign(folder, "data folder")
         _refuse_if_shared(folder, "data folder")
         _lock(descriptor, folder / _PID_FILE, f"the data folder {folder}")
         if not os.listdir(descriptor):
@@ -40,7 +41,8 @@ def claim_socket(path: Path) -> Iterator[None]:
             f"{_SOCKET_PATH_BYTES}; choose a shorter one with --socket or SESSIONMEMD_SOCKET"
         )
     _make_private(path.parent)
-    # In a sticky folder such as /tmp, nobody else can remove or replace what is ours.
+    _refuse_if_foreign(path.parent, "socket's folder")
+    # In a sticky folder such as /tmp, only its owner can remove or replace what is ours.
     if not path.parent.stat().st_mode & stat.S_ISVTX:
         _refuse_if_shared(path.parent, "socket's folder")
     lock_file = path.with_name(path.name + ".lock")
@@ -56,12 +58,16 @@ def listen_at(path: Path) -> Iterator[socket.socket]:
     _remove_dead_socket(path)
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(bytes(path))
+        ours = path.lstat()
         try:
             path.chmod(0o600)
             listener.listen(_BACKLOG)
             yield listener
         finally:
-            path.unlink(missing_ok=True)
+            # systemd replaces a socket that it finds in its place, and its own must stay.
+            with contextlib.suppress(OSError):
+                if os.path.samestat(path.lstat(), ours):
+                    path.unlink()
 
 
 def _remove_dead_socket(path: Path) -> None:
@@ -69,7 +75,7 @@ def _remove_dead_socket(path: Path) -> None:
         return
     if not stat.S_ISSOCK(path.lstat().st_mode):
         raise StartError(f"{path} is not a socket; move it away, or choose another with --socket")
-    with socket.socket(socket.AF_UNIX) as probe:
+    with socket.socket(socket.AF_UNIX) as probe, contextlib.suppress(BlockingIOError):
         probe.setblocking(False)
         try:
             probe.connect(bytes(path))
@@ -88,14 +94,20 @@ def _make_private(folder: Path) -> None:
             missing.mkdir(0o700, exist_ok=True)
 
 
+def _refuse_if_foreign(folder: Path, role: str) -> None:
+    if folder.stat().st_uid not in (os.geteuid(), 0):
+        raise StartError(f"the {role} {folder} belongs to another user; choose one of your own")
+
+
 def _refuse_if_shared(folder: Path, role: str) -> None:
     status = folder.stat()
-    if status.st_uid not in (os.geteuid(), 0):
-        raise StartError(f"the {role} {folder} belongs to another user; choose one of your own")
     # Where each user has a group of their own, that group is nobody else.
     others = stat.S_IWOTH | (0 if status.st_gid == os.getegid() == os.geteuid() else stat.S_IWGRP)
     if status.st_mode & others:
-        raise StartError(f'other users can write to the {role} {folder}; run "chmod 700" on it')
+        raise StartError(
+            f"other users can write to the {role} {folder}; "
+            'choose a folder of your own, or run "chmod 700" on this one'
+        )
 
 
 def _lock(descriptor: int, pid_file: Path, what: str) -> None:

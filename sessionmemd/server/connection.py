@@ -33,8 +33,11 @@ class Connection:
             while await self._serve_one():
                 if self._channel.framing.buffered:
                     await anyio.lowlevel.checkpoint()  # A pipeline takes turns with other clients.
-        except (Stalled, ReplyCutShort) as reason:
-            log.warning("connection dropped", pid=self._peer.pid, reason=type(reason).__name__)
+        except Stalled:
+            reason = "it did not read a large reply in time (limits.stall_seconds)"
+            log.warning("connection dropped", pid=self._peer.pid, reason=reason)
+        except ReplyCutShort:
+            log.exception("reply cut short", pid=self._peer.pid)
         finally:
             self._holdings.unlock_all()
 

@@ -19,6 +19,7 @@ log = structlog.get_logger()
 _CREDENTIALS = struct.Struct("iII")
 _REFUSAL_SECONDS = 0.5
 _MOST_REFUSALS = 128
+_RETRY_SECONDS = 0.05
 _GRACE_SECONDS = 5
 
 
@@ -51,9 +52,10 @@ class _Door:
                     await anyio.wait_readable(self._listener)
                     with contextlib.suppress(BlockingIOError, ConnectionError):
                         self._admit(self._accept())
-            await anyio.sleep(0.01)
-            with contextlib.suppress(OSError):
+            try:
                 await self._turn_away(self._accept(), out_of_descriptors())
+            except OSError:
+                await anyio.sleep(_RETRY_SECONDS)
 
     def _accept(self) -> Channel:
         client, _ = self._listener.accept()

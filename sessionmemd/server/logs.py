@@ -7,6 +7,7 @@ message or its variables.
 import contextlib
 import logging
 import os
+import select
 import sys
 import threading
 import traceback
@@ -41,10 +42,24 @@ def logging_to_stderr(level: str) -> Iterator[None]:
         logger_factory=lambda *_: sink,
         cache_logger_on_first_use=True,
     )
+    logging.basicConfig(handlers=[_LibraryWarnings(logging.WARNING)])
+    logging.captureWarnings(True)
     try:
         yield
     finally:
         sink.close()
+
+
+class _LibraryWarnings(logging.Handler):
+    """A library's message may quote anything, so only where it came from is logged."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        structlog.get_logger().warning(
+            "library warning",
+            library=record.name,
+            source=f"{record.pathname}:{record.lineno}",
+            exc_info=record.exc_info and record.exc_info[1],
+        )
 
 
 def _drop_empty_fields(logger: Any, method: str, event: EventDict) -> EventDict:
@@ -54,9 +69,15 @@ def _drop_empty_fields(logger: Any, method: str, event: EventDict) -> EventDict:
 def _describe_exception(logger: Any, method: str, event: EventDict) -> EventDict:
     if given := event.pop("exc_info", None):
         error = given if isinstance(given, BaseException) else sys.exception()
-        frames = traceback.format_tb(error.__traceback__) if error else []
-        event["exception"] = "".join(frames) + type(error).__name__
+        event["exception"] = _trace(error) if error else ""
     return event
+
+
+def _trace(error: BaseException) -> str:
+    inner = error.exceptions if isinstance(error, BaseExceptionGroup) else [error.__cause__]
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    causes = "".join(f"\ncaused by:\n{_trace(cause)}" for cause in inner if cause is not None)
+    return frames + type(error).__name__ + causes
 
 
 def _render_json(logger: Any, method: str, event: EventDict) -> str:
@@ -97,4 +118,6 @@ class _Sink:
             data = "".join(lines).encode(errors="backslashreplace")
             with contextlib.suppress(OSError):
                 while data:
+                    # Whoever shares the descriptor may have made it non-blocking.
+                    select.select([], [self._descriptor], [])
                     data = data[os.write(self._descriptor, data) :]

@@ -48,7 +48,10 @@ def serve(socket_path: Path, data_dir: Path, settings: Settings) -> None:
             raise StartError(f"{error.filename or socket_path}: {error.strerror}") from None
         stack.enter_context(logging_to_stderr(settings.log.level))
         gc.freeze()  # A full collection would walk all that start-up made, holding up requests.
-        anyio.run(_run, listener, disk, settings, tools, backend_options={"use_uvloop": True})
+        try:
+            anyio.run(_run, listener, disk, settings, tools, backend_options={"use_uvloop": True})
+        except OSError as error:  # Once it serves, a task group would have wrapped this.
+            raise StartError(f"cannot use the data folder {data_dir}: {error}") from None
 
 
 async def _run(listener: socket.socket, disk: Disk, settings: Settings, tools: NoteTools) -> None:

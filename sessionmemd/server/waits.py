@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import anyio
 
 from sessionmem.protocol.errors import Busy
+from sessionmemd.server.channel import PeerGone
 
 
 class Waits:
@@ -28,7 +29,7 @@ class Waits:
 
     @contextlib.contextmanager
     def waiting(self, descriptor: int) -> Iterator[None]:
-        """Raises Busy if there is no room for the wait, or it is cut short."""
+        """Raises PeerGone, or Busy if there is no room for the wait or the daemon stops."""
         if len(self._scopes) >= self._limit:
             raise Busy(
                 f"{self._limit} requests are already waiting (limits.waiters); try again shortly",
@@ -44,8 +45,10 @@ class Waits:
         finally:
             self._hangups.unregister(descriptor)
             del self._scopes[descriptor]
-        if scope.cancelled_caught:
+        if scope.cancelled_caught and self._stopping:
             raise Busy("the daemon is stopping; try again when it is back")
+        if scope.cancelled_caught:
+            raise PeerGone
 
     def stop(self) -> None:
         self._stopping = True
