@@ -4,7 +4,9 @@ The index only proposes. A hit is given only if its transcript, as it is now, be
 """
 
 import contextlib
+import errno
 import math
+from collections.abc import Iterator
 from functools import partial
 
 import anyio
@@ -16,7 +18,7 @@ from sessionmemd.search import tables
 from sessionmemd.search.batches import stands_in
 from sessionmemd.search.coverage import branch_of, text_at
 from sessionmemd.search.indexer import Indexer
-from sessionmemd.search.query import Query, parse_query, words_needed
+from sessionmemd.search.query import Query, parse_query, symbols_needed, words_needed
 from sessionmemd.search.shards import Shard
 from sessionmemd.search.snippet import cut_snippet
 from sessionmemd.search.tables import Candidate, Clue, Demand, Scope, Tally
@@ -51,8 +53,8 @@ class Finder:
         for name in {candidate.session for candidate in candidates}:
             own = [candidate for candidate in candidates if candidate.session == name]
             with (
+                _skipping_unreadable(),
                 self._registry.visit(name) as session,
-                contextlib.suppress(NoSession, InvalidSession, FileChanged),
                 await session.read() as view,
             ):
                 hits |= await _confirm(view, own, query, scope)
@@ -76,11 +78,24 @@ class Finder:
             behind = await self._indexer.survey()
             with anyio.CancelScope(deadline=deadline):
                 for name in behind:
-                    await self._indexer.catch_up(name)
+                    with _skipping_unreadable():
+                        await self._indexer.catch_up(name)
             candidates = await _rank(shards, query, scope, limit)
             if sum(shard.losses for shard in shards) == losses:
                 break
         return candidates
+
+
+@contextlib.contextmanager
+def _skipping_unreadable() -> Iterator[None]:
+    """One transcript that is gone or spoilt must not hide the others."""
+    try:
+        yield
+    except (NoSession, InvalidSession, FileChanged):
+        return
+    except OSError as error:
+        if error.errno in (errno.EMFILE, errno.ENFILE):
+            raise
 
 
 async def _rank(shards: list[Shard], query: Query, scope: Scope, limit: int) -> list[Candidate]:
@@ -94,8 +109,7 @@ async def _rank(shards: list[Shard], query: Query, scope: Scope, limit: int) -> 
     needed = words_needed(query, occurring)
     if needed is None:
         return []
-    symbols = sum(word.is_symbol for word in query.words)
-    demand = Demand(len(query.words), needed, symbols, limit)
+    demand = Demand(len(query.words), needed, symbols_needed(query), limit)
     weights = _weigh(list(tallies.values()))
     candidates: list[Candidate] = []
     for shard, tally in tallies.items():

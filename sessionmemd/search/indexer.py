@@ -13,7 +13,7 @@ from pathlib import Path
 import anyio
 import structlog
 
-from sessionmem.protocol.errors import InvalidSession, SessionMemError
+from sessionmem.protocol.errors import InvalidSession, StorageError
 from sessionmemd.search import tables
 from sessionmemd.search.batches import read_batch, stands_in
 from sessionmemd.search.shards import FOLDER, Shards
@@ -28,8 +28,8 @@ from sessionmemd.transcript.reader import FileChanged
 log = structlog.get_logger()
 
 _GATHER_SECONDS = 1.0
-_LONGEST_RETRY_SECONDS = 300.0
-# While clients write, background indexing rests this many times as long as it works.
+_LONGEST_RETRY_SECONDS = 60.0
+# While clients are at work, background indexing rests this many times as long as it works.
 _REST_FACTOR = 19
 _LONGEST_REST_SECONDS = 2.0
 _LONG_BACKLOG_BYTES = 1024 * 1024
@@ -42,12 +42,13 @@ class Indexer:
         self._catalog = catalog
         self._pending: dict[str, None] = {}
         self._survey_is_due = True
-        self._writes = 0
         self._work = Wakeup()
+        self._surveying = anyio.Lock()
+        self._surveyed = 0
+        self._behind: list[str] = []
 
     def notice(self, name: str) -> None:
         """Note that a session has been written to. This is all that a write pays."""
-        self._writes += 1
         self._pending[name] = None
         self._work.fire()
 
@@ -55,7 +56,7 @@ class Indexer:
         """Leave no term of the session in any file."""
         shard = self.shards.of(name)
         async with shard.lock:
-            with contextlib.suppress(OSError):  # A file that cannot be read may well have some.
+            with contextlib.suppress(StorageError):  # A file that cannot be read may have some.
                 if await shard.read(partial(tables.read_progress, session=name)) is None:
                     return
             await shard.erase()
@@ -68,13 +69,42 @@ class Indexer:
 
     async def survey(self) -> list[str]:
         """Drop the sessions that are gone, and return those that are behind, in the best order."""
+        asked = time.monotonic_ns()
+        async with self._surveying:
+            # Searches that queue up share the first survey to start after they were asked.
+            if self._surveyed <= asked:
+                started = time.monotonic_ns()
+                self._behind = await self._compare_with_catalog()
+                self._surveyed = started
+            return self._behind
+
+    async def run(self) -> None:
+        """Index in the background until cancelled. No failure ends it."""
+        delay = _GATHER_SECONDS
+        while True:
+            if not (self._pending or self._survey_is_due):
+                await self._work.wait()
+            await anyio.sleep(delay)
+            try:
+                await self._work_off()
+                delay = _GATHER_SECONDS
+            except Exception as fault:
+                _report(fault, None)
+                self._survey_is_due = True
+                delay = min(2 * delay, _LONGEST_RETRY_SECONDS)
+
+    def _request_survey(self) -> None:
+        self._survey_is_due = True
+        self._work.fire()
+
+    async def _compare_with_catalog(self) -> list[str]:
         ledger: dict[str, Progress] = {}
         for shard in self.shards.all:
             ledger |= await shard.read(tables.read_ledger) or {}
         behind, pacer = [], Pacer()
         for found in await self._catalog.scan():
             progress = ledger.pop(found.name, Progress())
-            if progress.fingerprint != found.fingerprint:
+            if not progress.covers(found.fingerprint):
                 behind.append((_urgency(found, progress), found.name))
             await pacer.breathe()
         for gone in ledger:
@@ -85,49 +115,32 @@ class Indexer:
             self._work.fire()
         return names
 
-    async def run(self) -> None:
-        """Index in the background until cancelled. No failure ends it."""
-        delay = _GATHER_SECONDS
-        while True:
-            if not (self._pending or self._survey_is_due):
-                await self._work.wait()
-            await anyio.sleep(delay)
-            try:
-                succeeded = await self._work_off()
-            except Exception as fault:
-                _report(fault, None)
-                succeeded = False
-            self._survey_is_due |= not succeeded
-            delay = _GATHER_SECONDS if succeeded else min(2 * delay, _LONGEST_RETRY_SECONDS)
-
-    def _request_survey(self) -> None:
-        self._survey_is_due = True
-        self._work.fire()
-
-    async def _work_off(self) -> bool:
+    async def _work_off(self) -> None:
         if self._survey_is_due:
             self._survey_is_due = False
             await self.survey()
         names, self._pending = self._pending, {}
-        failures: dict[str, Exception] = {}
         for name in names:
             try:
                 await self._catch_up_gently(name)
+            except StorageError:
+                raise
             except Exception as fault:
-                failures = failures or {name: fault}
-        for name, first in failures.items():
-            _report(first, name)
-        return not failures
+                _report(fault, name)  # The fault is this session's, and the next survey finds it.
 
     async def _catch_up_gently(self, name: str) -> None:
         with self._registry.visit(name) as session:
             done = False
             while not done:
-                started, writes = time.monotonic(), self._writes
+                started, uses = time.monotonic(), self._count_uses()
                 done = await self._advance(session)
-                if self._writes != writes:
+                if self._count_uses() != uses:
                     rest = _REST_FACTOR * (time.monotonic() - started)
                     await anyio.sleep(min(rest, _LONGEST_REST_SECONDS))
+
+    def _count_uses(self) -> int:
+        cache = self._registry.figures()
+        return cache.hits + cache.misses
 
     async def _advance(self, session: Session) -> bool:
         """Index one batch, and tell whether that was all."""
@@ -135,7 +148,7 @@ class Indexer:
         async with shard.lock:
             progress = await shard.read(partial(tables.read_progress, session=session.name))
             fingerprint = session.disk.stat(session.path)
-            if progress and fingerprint and progress.fingerprint == fingerprint:
+            if progress and fingerprint and progress.covers(fingerprint):
                 return True
             try:
                 with await session.read() as view:
@@ -151,7 +164,8 @@ class Indexer:
                 if fingerprint is None:
                     return True
                 # Recorded as empty, it is not read again until it changes.
-                batch = Batch(session.name, None, Progress(fingerprint=fingerprint), {}, [])
+                empty = Progress(size=fingerprint.size, fingerprint=fingerprint)
+                batch = Batch(session.name, None, empty, {}, [])
             await shard.write(partial(tables.add_batch, batch=batch))
             return batch.after.fingerprint is not None
 
@@ -163,7 +177,7 @@ def _urgency(found: Found, progress: Progress) -> tuple[bool, int]:
 
 
 def _report(fault: Exception, session: str | None) -> None:
-    if isinstance(fault, OSError | SessionMemError):
+    if isinstance(fault, OSError | StorageError):
         log.warning("indexing failed", session=session, error=str(fault))
     else:
         log.error("indexing raised", session=session, exc_info=fault)

@@ -8,11 +8,10 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from sessionmemd.search.terms import UNSPACED, bigrams, fold, split_humps
+from sessionmemd.search.terms import UNSPACED, bigrams, fold, piece_of, split_humps
 
-QUERY_CHARS = 2048
-QUERY_WORDS = 32
-
+_MOST_WORDS = 32
+_CHUNK = re.compile(r"[\w./\\:@'-]+")
 _TOKEN = re.compile(r"[^\W_]+")
 _CLITIC = re.compile("(?<=\\w)['\u2019](?:s|d|ll|re|ve|m)\\b", re.IGNORECASE)
 _SYMBOL = re.compile(r"\d|[a-z][A-Z]|[^\W_][_./\\:]+[^\W_]")
@@ -47,13 +46,14 @@ class Query(Struct, frozen=True):
 
 
 def parse_query(text: str) -> Query:
-    text = text.lstrip()[:QUERY_CHARS]
+    """Of a long text, only the start counts."""
+    text = piece_of(text.lstrip(), 0)
     is_question = _QUESTION.search(text) is not None
     words = list(_read_words(fold(_CLITIC.sub("", text))))
     telling = [word for word in words if not _FILLER.fullmatch(word.text)] or words
-    distinct = list({word.text: word for word in telling}.values())[:QUERY_WORDS]
+    distinct = list({word.text: word for word in telling}.values())[:_MOST_WORDS]
     phrase = _quote(" ".join(word.text for word in words))
-    return Query(distinct, phrase if 1 < len(words) <= QUERY_WORDS else None, is_question)
+    return Query(distinct, phrase if 1 < len(words) <= _MOST_WORDS else None, is_question)
 
 
 def words_needed(query: Query, occurring: list[bool]) -> int | None:
@@ -67,11 +67,17 @@ def words_needed(query: Query, occurring: list[bool]) -> int | None:
         return None
     if query.is_question:
         return min((len(query.words) + 1) // 2, _ENOUGH_FOR_A_QUESTION)
-    return None if absent else len(query.words) * 2 // 3 + 1
+    return None if absent else len(query.words) // 2 + 1
+
+
+def symbols_needed(query: Query) -> int:
+    """Return how many of the query's symbols a near hit has."""
+    symbols = sum(word.is_symbol for word in query.words)
+    return min(symbols, 1) if query.is_question else symbols
 
 
 def _read_words(folded: str) -> Iterator[Word]:
-    for chunk in UNSPACED.sub(r" \1 ", folded).split():
+    for chunk in _CHUNK.findall(UNSPACED.sub(r" \1 ", folded)):
         if not UNSPACED.match(chunk):
             if _TOKEN.search(chunk):
                 yield _spaced_word(chunk)

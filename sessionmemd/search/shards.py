@@ -12,16 +12,19 @@ import contextlib
 import errno
 import os
 import sqlite3
-import stat
 import zlib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
+import anyio.from_thread
+import anyio.lowlevel
 import anyio.to_thread
-import msgspec
 import structlog
+from msgspec import DecodeError
 
+from sessionmem.protocol.errors import StorageError
 from sessionmemd.search import tables
 
 log = structlog.get_logger()
@@ -31,18 +34,19 @@ Job: TypeAlias = Callable[[sqlite3.Connection], T]
 
 FOLDER = "search"
 _SHARDS = 32
-# These failures are not the file's fault, and a new file would fare no better.
+_STEPS_BETWEEN_CHECKS = 500_000
 _OUTSIDE_CAUSES = (
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_CANTOPEN,
     sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_INTERRUPT,
     sqlite3.SQLITE_IOERR,
     sqlite3.SQLITE_PERM,
 )
 
 
 class Shard:
-    """Any method may raise OSError. `lock` is for those who change the file by what they read."""
+    """Any method may raise StorageError. Hold `lock` to change the file by what was read."""
 
     def __init__(
         self, file: Path, thread: anyio.CapacityLimiter, on_loss: Callable[[], None]
@@ -55,63 +59,69 @@ class Shard:
 
     async def read(self, job: Job[T]) -> T | None:
         """Return the job's result, or None if there is no usable file."""
-        return await self._run(job, 0)
+        return await self._in_thread(partial(self._attempt, job, 0))
 
     async def write(self, job: Job[None]) -> None:
-        """Run the job, on a new file if need be. A spoilt file is removed in place of that."""
-        await self._run(job, os.O_CREAT)
+        """Run the job, on a new file if there is none. A spoilt one is only removed."""
+        await self._in_thread(partial(self._attempt, job, os.O_CREAT))
 
     async def erase(self) -> None:
-        await anyio.to_thread.run_sync(self._remove, limiter=self._thread)
-        self._on_loss()
+        await self._in_thread(self._remove)
 
-    async def _run(self, job: Job[T], flags: int) -> T | None:
+    async def _in_thread(self, call: Callable[[], T]) -> T:
         losses = self.losses
-        result = await anyio.to_thread.run_sync(self._try, job, flags, limiter=self._thread)
-        if self.losses != losses:
-            self._on_loss()
-        return result
+        try:
+            return await anyio.to_thread.run_sync(call, limiter=self._thread)
+        except (OSError, sqlite3.DatabaseError) as error:
+            await anyio.lowlevel.checkpoint_if_cancelled()
+            cause = error.strerror if isinstance(error, OSError) else error
+            raise StorageError(
+                f"the search index {self._file} cannot be used: {cause}; "
+                "see to that (`sessionmemd prune` frees space) and retry"
+            ) from None
+        finally:
+            if self.losses != losses:
+                self._on_loss()
 
-    def _try(self, job: Job[T], flags: int) -> T | None:
-        if not self._prepare(flags):
+    def _attempt(self, job: Job[T], flags: int) -> T | None:
+        size = self._prepare(flags)
+        if size is None:
             return None
         try:
-            with contextlib.closing(
-                sqlite3.connect(self._file, 0, isolation_level=None)
-            ) as database:
+            database = sqlite3.connect(self._file, timeout=0, isolation_level=None)
+            with contextlib.closing(database):
                 _set_up(database)
                 return job(database)
-        except (sqlite3.DatabaseError, msgspec.DecodeError, tables.Outdated) as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if code in _OUTSIDE_CAUSES:
-                number = errno.ENOSPC if code == sqlite3.SQLITE_FULL else errno.EIO
-                raise OSError(number, str(error), str(self._file)) from None
+        except (sqlite3.DatabaseError, UnicodeDecodeError, DecodeError, tables.Outdated) as error:
+            if isinstance(error, sqlite3.DatabaseError) and (size == 0 or _is_outside_cause(error)):
+                raise  # A new file would fare no better.
             log.warning("search index discarded", file=self._file.name, cause=type(error).__name__)
             self._remove()
             return None
 
-    def _prepare(self, flags: int) -> bool:
-        """Tell whether the file is there. SQLite would follow links, and make it with mode 0644."""
-        folder = self._file.parent
+    def _prepare(self, flags: int) -> int | None:
+        """Return the file's size, if it is there. SQLite would follow links, and use mode 0644."""
         with contextlib.suppress(FileExistsError):
-            folder.mkdir(0o700)
-        if not stat.S_ISDIR(folder.lstat().st_mode):
-            raise OSError(
-                errno.ENOTDIR, "A symbolic link or a stray file is in the way", str(folder)
-            )
+            self._file.parent.mkdir(0o700)
+        if not self._has_folder():
+            raise OSError(errno.ENOTDIR, "A symbolic link or a stray file is in the way")
         try:
-            os.close(os.open(self._file, flags | os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600))
+            descriptor = os.open(self._file, flags | os.O_RDWR | os.O_NOFOLLOW, 0o600)
         except FileNotFoundError:
-            return False
-        return True
+            return None
+        size = os.fstat(descriptor).st_size
+        os.close(descriptor)
+        return size
+
+    def _has_folder(self) -> bool:
+        return self._file.parent.is_dir() and not self._file.parent.is_symlink()
 
     def _remove(self) -> None:
-        self.losses += 1
-        if self._file.parent.is_symlink():
-            return
-        for path in (self._file, f"{self._file}-journal"):
-            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-                os.unlink(path)
+        if self._has_folder():
+            self.losses += 1
+            # In this order, a crash in between leaves a file that the next start looks into.
+            Path(f"{self._file}-journal").unlink(missing_ok=True)
+            self._file.unlink(missing_ok=True)
 
 
 class Shards:
@@ -126,6 +136,8 @@ class Shards:
 
 
 def _set_up(database: sqlite3.Connection) -> None:
+    # A long query ends with its task: when the client leaves, or the daemon stops.
+    database.set_progress_handler(anyio.from_thread.check_cancelled, _STEPS_BETWEEN_CHECKS)
     # Sorting in memory keeps every byte inside the data folder.
     database.executescript("PRAGMA synchronous = OFF; PRAGMA temp_store = MEMORY")
     (version,) = database.execute("PRAGMA user_version").fetchone()
@@ -133,3 +145,7 @@ def _set_up(database: sqlite3.Connection) -> None:
         database.executescript(tables.SCHEMA)
     elif version != tables.VERSION:
         raise tables.Outdated
+
+
+def _is_outside_cause(error: sqlite3.DatabaseError) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in _OUTSIDE_CAUSES

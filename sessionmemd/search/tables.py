@@ -47,21 +47,22 @@ SELECT json_array((SELECT count(*) FROM pieces_docsize), json_group_array(json_a
     EXISTS (SELECT 1 FROM pieces WHERE pieces MATCH wanted.value AND {_IN_SCOPE}))))
 FROM json_each(:matches) AS wanted
 """
-# `LIMIT -1` keeps SQLite from moving bm25() into the grouping, where it cannot be called.
+# `LIMIT -1` keeps SQLite from merging a step into the next, where bm25() could not be called.
 _RANK = f"""
-WITH matched AS (
-    SELECT pieces.rowid AS row, json_extract(clue.value, '$.word') AS word,
-        json_extract(clue.value, '$.is_symbol') AS is_symbol,
-        json_extract(clue.value, '$.scale') * -bm25(pieces) AS score
-    FROM json_each(:clues) AS clue CROSS JOIN pieces
-    WHERE pieces MATCH json_extract(clue.value, '$.match') AND {_IN_SCOPE} LIMIT -1
+WITH clues (expression, scale, word, is_symbol) AS (
+    SELECT json_extract(value, '$.match'), json_extract(value, '$.scale'),
+        json_extract(value, '$.word'), json_extract(value, '$.is_symbol')
+    FROM json_each(:clues) LIMIT -1
+), matched AS (
+    SELECT pieces.rowid AS row, word, is_symbol, scale * -bm25(pieces) AS score
+    FROM clues CROSS JOIN pieces WHERE pieces MATCH expression AND {_IN_SCOPE} LIMIT -1
 ), by_word AS (
     SELECT row, word, is_symbol, max(score) AS score
     FROM matched GROUP BY row >> {_PIECE_BITS}, word
 ), by_entry AS (
     SELECT row, max(score), count(word) AS words, sum(score) AS total
     FROM by_word GROUP BY row >> {_PIECE_BITS}
-    HAVING words >= :needed AND sum(is_symbol) = :symbols
+    HAVING words >= :needed AND sum(is_symbol) >= :symbols
     ORDER BY words = :words DESC, total DESC, row DESC LIMIT :limit
 )
 SELECT json_group_array(json_array(
@@ -81,8 +82,12 @@ class Progress(Struct, frozen=True, array_like=True, gc=False):
     entries: int = 0
     digest: int = 0
     size: int = 0
-    # The transcript's, once all of it is indexed.
+    # The transcript's, once the last entry that it showed is indexed.
     fingerprint: Fingerprint | None = None
+
+    def covers(self, transcript: Fingerprint) -> bool:
+        """While an append is being synced, its bytes are in the file but not yet shown."""
+        return self.fingerprint == transcript and self.size == transcript.size
 
 
 class Batch(Struct, frozen=True):
@@ -117,7 +122,7 @@ class Clue(Struct, frozen=True):
 
 
 class Demand(Struct, frozen=True):
-    """A hit has all `symbols`, and `needed` of the `words`. Those with all words come first."""
+    """A hit has `needed` of the `words`, with `symbols` among them. Those with all come first."""
 
     words: int
     needed: int
@@ -158,13 +163,17 @@ def read_progress(database: Connection, session: str) -> Progress | None:
 
 def add_batch(database: Connection, batch: Batch) -> None:
     """Add all of the batch or none of it. Raises Outdated."""
-    database.execute("BEGIN IMMEDIATE")
     if read_progress(database, batch.session) != batch.before:
         raise Outdated
+    if batch.before is None:
+        # Committed first: a rollback can leave terms in free pages, and a purge must know of them.
+        database.execute(
+            "INSERT INTO sessions (name, progress) VALUES (?, ?)",
+            (batch.session, _json(Progress())),
+        )
+    database.execute("BEGIN")
     database.execute(
-        "INSERT INTO sessions (name, progress) VALUES (?, ?)"
-        " ON CONFLICT (name) DO UPDATE SET progress = excluded.progress",
-        (batch.session, _json(batch.after)),
+        "UPDATE sessions SET progress = ? WHERE name = ?", (_json(batch.after), batch.session)
     )
     rows = _rows_of(database, batch.session)
     spans = {place(span.start, 0): place(span.stop, 0) - 1 for span in batch.branch}

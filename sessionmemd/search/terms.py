@@ -9,6 +9,7 @@ import operator
 import re
 import string
 import unicodedata
+from itertools import filterfalse
 
 # Thai and Lao, Myanmar, Khmer, kana, Han and Hangul, whose particles cling to their words.
 UNSPACED = re.compile(
@@ -19,9 +20,9 @@ PIECE_CHARS = 4096
 
 _OVERLAP_CHARS = 256
 _ALPHANUMERIC = string.ascii_letters + string.digits
-_FOREIGN = re.compile(r"[^\x00-\x7f]+")
+_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_NOT_LETTERS = re.compile(r"\W+")
+_FOREIGN_PUNCTUATION = re.compile(r"[^\x00-\x7f\w]")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _BLANK_PUNCTUATION = bytes(b if b > 127 or chr(b).isalnum() else 32 for b in range(256))
 _MARK_BASE64 = bytes(chr(b) in _ALPHANUMERIC + "+/" for b in range(256))
@@ -37,7 +38,7 @@ def piece_of(text: str, number: int) -> str:
     """Return one piece. Pieces overlap, so a word that is cut off one is whole in the next."""
     start = number * PIECE_CHARS
     stop = start + PIECE_CHARS + _OVERLAP_CHARS
-    piece = text[start:stop]
+    piece = _TERMINAL_CODE.sub("", text[start:stop])
     if start > 0:
         piece = piece.lstrip(_ALPHANUMERIC)
     return piece.rstrip(_ALPHANUMERIC) if stop < len(text) else piece
@@ -46,20 +47,21 @@ def piece_of(text: str, number: int) -> str:
 def index_terms(piece: str) -> str:
     """Return the piece's words in order, and then the parts of each camelCase name in it."""
     if not piece.isascii():
-        piece = _FOREIGN.sub(lambda run: UNSPACED.sub(_spell_out, _fold_run(run)), piece)
+        piece = UNSPACED.sub(_spell_out, fold(piece))
     encoded = piece.encode()
     # The pattern is many times slower than this look for a reason to run it.
     if b"\1" * _BLOB_CHARS in encoded.translate(_MARK_BASE64):
         encoded = _BLOB.sub(b" ", encoded)
     words = encoded.translate(_BLANK_PUNCTUATION).decode()
-    distinct = dict.fromkeys(words.split())
-    names = [word for word in distinct if word.isascii() and _has_humps(word)]
+    ascii_words = dict.fromkeys(filter(str.isascii, words.split()))
+    names = filter(_has_humps, filterfalse(str.islower, ascii_words))
     return f"{words} {split_humps(' '.join(names))}"
 
 
 def fold(text: str) -> str:
-    """Drop accents, and make all that is not ASCII a plain lower-case letter or a space."""
-    return _FOREIGN.sub(_fold_run, text)
+    """Drop accents, and make all that is not ASCII a plain letter or a space. Case is kept."""
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).replace("\u00df", "ss")
+    return _FOREIGN_PUNCTUATION.sub(" ", unicodedata.normalize("NFC", bare))
 
 
 def split_humps(text: str) -> str:
@@ -71,12 +73,7 @@ def bigrams(run: str) -> list[str]:
 
 
 def _has_humps(word: str) -> bool:
-    return not (word.islower() or word.isupper() or word.istitle() or word.isdigit())
-
-
-def _fold_run(run: re.Match[str]) -> str:
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", run[0]).casefold())
-    return _NOT_LETTERS.sub(" ", unicodedata.normalize("NFC", bare))
+    return not word.isupper() and word[1:] != word[1:].lower()
 
 
 def _spell_out(run: re.Match[str]) -> str:

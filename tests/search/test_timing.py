@@ -1,0 +1,59 @@
+"""Search while something else is halfway, on a simulated disk that can be held there."""
+
+import threading
+
+from tests.support.entries import user
+from tests.support.in_process import running
+from tests.support.simulated_disk import Gate, SimulatedDisk
+
+
+def found(store, query, **fields):
+    return [hit["id"] for hit in store.ok("search", query=query, **fields)["hits"]]
+
+
+def test_an_entry_is_found_once_it_is_synced_and_not_before(tmp_path):
+    disk, gate = SimulatedDisk(tmp_path), Gate()
+
+    def hold_next_sync(call, path):
+        if call == "write":
+            disk.gate = gate
+
+    with running(disk) as store:
+        store.ok("append", session="chat", entries=[user("start")])
+        disk.before_call = hold_next_sync
+        writer = store.connect()
+        writer.send("append", session="chat", entries=[user("needle", id="late")])
+        assert gate.reached.wait(60)
+        early = found(store, "needle", session="chat")
+        gate.opened.set()
+        assert writer.receive()["ok"]
+        assert (early, found(store, "needle", session="chat")) == ([], ["late"])
+
+
+def test_a_purge_during_indexing_leaves_no_word(tmp_path):
+    disk, reading = SimulatedDisk(tmp_path), threading.Event()
+
+    def notice_reading(call, path):
+        if call == "read_at":
+            reading.set()
+
+    with running(disk) as store:
+        store.ok("append", session="chat", entries=[user("quokka " * 500)] * 400)
+        disk.before_call = notice_reading
+        searcher = store.connect()
+        searcher.send("search", session="chat", query="quokka")
+        assert reading.wait(60)
+        store.ok("delete", session="chat", purge=True)
+        assert searcher.receive()["ok"]
+        assert not any(b"quokka" in file.read_bytes() for file in tmp_path.glob("search/*"))
+
+
+def test_the_daemon_serves_while_the_index_cannot_be_opened(tmp_path):
+    with running(SimulatedDisk(tmp_path / "missing")) as store:
+        store.ok("append", session="gone", entries=[user("needle")])
+        store.ok("delete", session="gone", purge=True)
+        store.ok("append", session="chat", entries=[user("needle", id="a")])
+        assert store.refusal("search", query="needle")["code"] == "storage"
+        assert store.refusal("search", query="needle", session="chat")["code"] == "storage"
+        (tmp_path / "missing").mkdir()
+        assert found(store, "needle") == ["a"]

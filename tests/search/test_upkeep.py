@@ -1,0 +1,219 @@
+"""The index keeps up with the transcripts, lets go of deleted ones, and mends itself."""
+
+import contextlib
+import os
+import resource
+import shutil
+import sqlite3
+import time
+from pathlib import Path
+
+import pytest
+
+from sessionmem import Busy, StorageError
+from tests.support.daemon import Daemon
+from tests.support.entries import HEADER, jsonl, stored, user
+from tests.support.searching import files_with, found, index_file, neighbour_of, token
+
+
+@pytest.fixture(scope="module")
+def daemon():
+    """These tests spoil the index, so they share a daemon only with each other."""
+    daemon = Daemon({"cache": {"max_mb": 0}}).start()
+    yield daemon
+    daemon.close()
+
+
+@pytest.fixture
+def word(chat):
+    """A word that is indexed, in the entry `a` of `chat`."""
+    word = token()
+    chat.append(user(word, id="a"))
+    assert found(chat, word) == ["a"]
+    return word
+
+
+@pytest.fixture
+def transcript(chat, word):
+    return Path(chat.describe().file)
+
+
+@pytest.fixture(params=["chat", "client"])
+def searched(request):
+    """One session, and then all."""
+    return request.getfixturevalue(request.param)
+
+
+@contextlib.contextmanager
+def limited(daemon, kind, limit):
+    before = resource.prlimit(daemon.process.pid, kind)
+    resource.prlimit(daemon.process.pid, kind, (limit, before[1]))
+    try:
+        yield
+    finally:
+        resource.prlimit(daemon.process.pid, kind, before)
+
+
+def test_an_outside_append_is_found(searched, transcript, word):
+    with transcript.open("ab") as file:
+        file.write(jsonl(stored("b", "a", word)))
+    assert sorted(found(searched, word)) == ["a", "b"]
+
+
+def test_an_outside_edit_that_keeps_size_and_time_is_seen(searched, transcript, word):
+    other, before = token(), transcript.stat()
+    transcript.write_text(transcript.read_text().replace(word, other))
+    os.utime(transcript, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert (found(searched, word), found(searched, other)) == ([], ["a"])
+
+
+def test_an_outside_edit_off_the_branch_is_seen(chat, transcript, word):
+    chat.append(user("elsewhere", parentId=None))
+    assert found(chat, word, all_branches=True) == ["a"]
+    transcript.write_text(transcript.read_text().replace(word, "changed"))
+    assert found(chat, "changed", all_branches=True) == ["a"]
+
+
+def test_what_a_truncation_cut_off_is_gone(searched, chat, transcript, word):
+    size = transcript.stat().st_size
+    chat.append(user(word, id="b"))
+    assert len(found(searched, word)) == 2
+    os.truncate(transcript, size)
+    assert found(searched, word) == ["a"]
+
+
+def test_a_replaced_transcript_is_indexed_anew(searched, transcript, word):
+    other = token()
+    transcript.with_suffix(".new").write_bytes(jsonl(HEADER, stored("z", None, other)))
+    transcript.with_suffix(".new").replace(transcript)
+    assert (found(searched, word), found(searched, other)) == ([], ["z"])
+
+
+def test_a_folder_that_is_removed_and_restored_goes_and_comes(daemon, client, transcript, word):
+    aside = transcript.parent.rename(daemon.home / word)
+    assert found(client, word) == []
+    assert files_with(daemon, word[-12:]) == []
+    aside.rename(transcript.parent)
+    assert found(client, word) == ["a"]
+
+
+def test_a_transcript_that_cannot_be_opened_hides_no_other(client, chat, transcript, word):
+    client.session(token()).append(user(word, id="other"))
+    transcript.unlink()
+    transcript.symlink_to("nowhere")
+    assert found(client, word) == ["other"]
+    shutil.rmtree(transcript.parent)
+
+
+def test_a_deleted_session_leaves_at_once_and_its_neighbour_stays(client, chat, name, word):
+    client.session(neighbour_of(name)).append(user(word, id="neighbour"))
+    assert len(found(client, word)) == 2
+    chat.delete()
+    assert found(client, word) == ["neighbour"]
+    chat.append(user("a new life"))
+    assert found(chat, word) == []
+
+
+@pytest.mark.parametrize("steps", ["purge", "delete purge", "prune", "delete prune"])
+def test_no_file_keeps_a_word_of_a_session_removed_for_good(daemon, client, chat, word, steps):
+    assert index_file(daemon, word)
+    os.utime(chat.describe().file, (0, 0))
+    for step in steps.split():
+        if step == "prune":
+            client.prune(older_than=3600)
+        else:
+            chat.delete(purge=step == "purge")
+    assert files_with(daemon, word[-12:]) == []
+
+
+def overwrite(file):
+    file.write_bytes(b"not a database" * 1000)
+
+
+def cut_short(file):
+    os.truncate(file, 5000)
+
+
+def empty(file):
+    os.truncate(file, 0)
+
+
+def remove_folder(file):
+    shutil.rmtree(file.parent)
+
+
+def run_sql(statement):
+    def spoil(file):
+        with contextlib.closing(sqlite3.connect(file, isolation_level=None)) as database:
+            database.execute(statement)
+
+    return spoil
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        *[overwrite, cut_short, empty, Path.unlink, remove_folder],
+        pytest.param(run_sql("PRAGMA user_version = 999"), id="other version"),
+        pytest.param(run_sql("UPDATE sessions SET progress = '[[]]'"), id="bad progress"),
+        pytest.param(run_sql("DELETE FROM pieces_data WHERE id > 10"), id="shows mid-query"),
+    ],
+)
+def test_a_spoilt_index_is_rebuilt_within_the_search(daemon, searched, word, spoil):
+    spoil(index_file(daemon, word))
+    assert found(searched, word) == ["a"]
+
+
+def test_a_full_disk_is_an_error_until_there_is_room(daemon, searched, chat, transcript, word):
+    with limited(daemon, resource.RLIMIT_FSIZE, 4096):
+        chat.append(user(word, id="b"))
+        with pytest.raises(StorageError, match="search index"):
+            searched.search(word)
+    assert sorted(found(searched, word)) == ["a", "b"]
+
+
+def test_purge_needs_no_room(daemon, chat, word):
+    with limited(daemon, resource.RLIMIT_FSIZE, 0):
+        chat.delete(purge=True)
+    assert files_with(daemon, word[-12:]) == []
+
+
+def test_running_out_of_descriptors_is_an_error_while_it_lasts(daemon, wire, word):
+    assert wire.ok("search", query=word)["hits"]
+    with limited(daemon, resource.RLIMIT_NOFILE, 3):
+        assert wire.refusal("search", query=word)["code"] in (StorageError.code, Busy.code)
+    assert wire.ok("search", query=word)["hits"]
+
+
+def test_a_link_in_the_indexs_place_stops_only_search(daemon, searched, chat, word, tmp_path):
+    folder = daemon.data_dir / "search"
+    folder.rename(daemon.home / word)
+    folder.symlink_to(tmp_path)
+    chat.append(user(word, id="b"))
+    with pytest.raises(StorageError, match="symbolic link"):
+        searched.search(word)
+    folder.unlink()
+    assert list(tmp_path.iterdir()) == []
+    assert sorted(found(searched, word)) == ["a", "b"]
+
+
+def test_the_index_is_private(daemon, word):
+    file = index_file(daemon, word)
+    assert (file.parent.stat().st_mode & 0o777, file.stat().st_mode & 0o777) == (0o700, 0o600)
+
+
+def test_indexing_needs_no_search_and_a_restart_reads_only_what_changed(own_daemon):
+    client, word, late = own_daemon.client(), token(), token()
+    for name in ("one", "two", "three"):
+        client.session(name).append(user(word))
+    transcript = Path(client.session("two").describe().file)
+    # Only the files tell of background work: a search would catch up by itself.
+    while len(files_with(own_daemon, word[-12:])) < 6:
+        time.sleep(0.05)
+    assert len(client.search(word)) == 3
+    own_daemon.kill()
+    with transcript.open("ab") as file:
+        file.write(jsonl(stored("late", None, late)))
+    client = own_daemon.start().client()
+    assert found(client, late) == ["late"]
+    assert client.status().cache.sessions == 1
