@@ -1,0 +1,148 @@
+# shellcheck shell=sh
+# sessionmemd from any POSIX shell, with socat and jq. Load it with: . ./sessionmem.sh
+#
+# Each operation prints the daemon's reply, one line of JSON. Otherwise it prints the cause on
+# standard error and returns 1 for a refusal, 2 for wrong arguments, or 3 if no daemon answered.
+# Nothing is retried.
+#
+# Every function runs in a subshell, so it sets no variable of yours. Entries and replies never
+# pass through jq, which rounds big integers and rejects lone surrogates.
+
+# sessionmem_append_message SESSION ROLE [TEXT]: store a message. With no TEXT, read standard input.
+sessionmem_append_message() (
+  case $# in
+    2) cat | _sessionmem_message "$1" "$2" ;;
+    3) printf %s "$3" | _sessionmem_message "$1" "$2" ;;
+    *) _sessionmem_usage 'sessionmem_append_message SESSION ROLE [TEXT]' ;;
+  esac
+)
+
+# sessionmem_append SESSION [ENTRY]: store a JSON object. With no ENTRY, read standard input.
+sessionmem_append() (
+  case $# in
+    1) entry=$(cat) ;;
+    2) entry=$2 ;;
+    *) entry= ;;
+  esac
+  case $entry in
+    *'{'*) ;;
+    *) _sessionmem_usage 'sessionmem_append SESSION [ENTRY], where ENTRY is a JSON object' ;;
+  esac
+  byte_order_mark=$(printf '\357\273\277')
+  session=$(jq -n --arg name "$1" '$name') || exit 2
+  # Of two equal keys the last counts, so no malformed entry can name another session.
+  printf '{"op":"append","entries":[%s],"session":%s}' "${entry#"$byte_order_mark"}" "$session" |
+    sessionmem_call
+)
+
+# sessionmem_read_path SESSION [CURSOR]: the entries up to the leaf, or those since the cursor.
+sessionmem_read_path() (
+  case $# in 1 | 2) ;; *) _sessionmem_usage 'sessionmem_read_path SESSION [CURSOR]' ;; esac
+  jq -nc --arg session "$1" --arg since "${2-}" \
+    '{op: "read-path", $session} + if $since == "" then {} else {$since} end' | sessionmem_call
+)
+
+# sessionmem_notify_sample SESSION [CONTEXT_TOKENS]: say that the model has answered.
+sessionmem_notify_sample() (
+  case $#:${2-0} in
+    [12]: | [12]:*[!0-9]* | [!12]*) _sessionmem_usage 'sessionmem_notify_sample SESSION [TOKENS]' ;;
+  esac
+  jq -nc --arg session "$1" --arg tokens "${2-null}" \
+    '{op: "notify-sample", $session, context_tokens: ($tokens | fromjson)}' | sessionmem_call
+)
+
+# sessionmem_wait_for_extraction SESSION [SECONDS]: wait for the notes, by default up to 15 seconds.
+sessionmem_wait_for_extraction() (
+  case $# in
+    1 | 2) ;;
+    *) _sessionmem_usage 'sessionmem_wait_for_extraction SESSION [SECONDS]' ;;
+  esac
+  _sessionmem_require_seconds "${2-15}"
+  jq -nc --arg session "$1" --arg timeout "${2-15}" \
+    '{op: "wait-for-extraction", $session, timeout: ($timeout | tonumber)}' |
+    sessionmem_call "${2-15}"
+)
+
+# sessionmem_call [SECONDS]: send any request from standard input. SECONDS is how long it asks the
+# daemon to wait. On top of that, the daemon may stay silent for $SESSIONMEM_TIMEOUT seconds (120).
+sessionmem_call() (
+  for tool in socat jq; do
+    command -v "$tool" >/dev/null || _sessionmem_fail 2 "$tool is not installed"
+  done
+  _sessionmem_require_seconds "${1-0}"
+  _sessionmem_require_seconds "${SESSIONMEM_TIMEOUT:-120}"
+  patience=$(jq -n "${1-0} + ${SESSIONMEM_TIMEOUT:-120}")
+  socket=$(sessionmem_socket)
+  remedy='start one with "sessionmemd serve", or set SESSIONMEMD_SOCKET'
+  [ -S "$socket" ] || _sessionmem_fail 3 "no daemon answers at $socket; $remedy"
+  [ -n "$(find -H "$socket" -prune \( -user "$(id -u)" -o -user 0 \))" ] ||
+    _sessionmem_fail 3 "another user owns $socket; choose your own socket"
+  # Like a newline, a tab means nothing between JSON's tokens and is an error inside a string.
+  # It is all read first, so that slow input does not count as the daemon's silence.
+  request=$(tr '\n' '\t')
+  case $request in *'{'*) ;; *) _sessionmem_usage 'sessionmem_call [SECONDS] <REQUEST' ;; esac
+  # socat has a syntax of its own for addresses, and by default waits half a second for a reply.
+  address=UNIX-CONNECT:$(printf '%s\n' "$socket" | LC_ALL=C sed 's/[][(){}:,!"'\''\\ ]/\\&/g')
+  # The dot shows whether the reply's newline came, and so all of the reply.
+  reply=$(printf '%s\n' "$request" | socat -t "$patience" -T "$patience" - "$address" 2>/dev/null &&
+    echo .) || _sessionmem_fail 3 "no daemon answers at $socket; $remedy"
+  case $reply in
+    '{"ok":true'*'
+.') printf %s "${reply%.}" ;;
+    '{"ok":false'*'
+.') _sessionmem_fail 1 "$(printf %s "${reply%.}" | jq -r '.error | "\(.code): \(.message)"')" ;;
+    *) _sessionmem_fail 3 "the daemon at $socket went away, or did not answer in time" ;;
+  esac
+)
+
+# sessionmem_socket: print the socket's path. The daemon looks in the same order.
+sessionmem_socket() (
+  case ${SESSIONMEMD_SOCKET-} in
+    '') socket=$(_sessionmem_socket_folder)/sessionmemd.sock ;;
+    /*) socket=$SESSIONMEMD_SOCKET ;;
+    \~/*) socket=$HOME/${SESSIONMEMD_SOCKET#??} ;;
+    *) socket=$PWD/$SESSIONMEMD_SOCKET ;;
+  esac
+  printf '%s\n' "$socket"
+)
+
+# The XDG specification has an empty or relative value ignored.
+_sessionmem_socket_folder() (
+  folder=$HOME/.local/share/sessionmemd
+  case ${XDG_DATA_HOME-} in /*) folder=$XDG_DATA_HOME/sessionmemd ;; esac
+  if [ -d "/run/user/$(id -u)" ]; then folder=/run/user/$(id -u); fi
+  case ${XDG_RUNTIME_DIR-} in /*) folder=$XDG_RUNTIME_DIR ;; esac
+  printf '%s\n' "$folder"
+)
+
+# Appends standard input as a message, with all that pi needs in order to resume from it.
+# --rawfile, because --raw-input spoils a character that straddles jq's buffer.
+_sessionmem_message() (
+  jq -nc --arg session "$1" --arg role "$2" --rawfile text /dev/stdin '
+    {input: 0, output: 0, cacheRead: 0, cacheWrite: 0} as $amounts
+    | [{type: "text", $text}] as $blocks
+    | if $role == "assistant" then {
+        content: $blocks, api: "unknown", provider: "unknown", model: "unknown", stopReason: "stop",
+        usage: ($amounts + {totalTokens: 0, cost: ($amounts + {total: 0})})
+      }
+      elif $role == "toolResult" then {content: $blocks, isError: false}
+      else {content: $text} end
+    | ({$role} + . + {timestamp: (now * 1000 | floor)}) as $message
+    | {op: "append", $session, entries: [{type: "message", $message}]}' | sessionmem_call
+)
+
+# These three end the subshell of the function that calls them.
+_sessionmem_require_seconds() {
+  case $1 in
+    '' | . | *[!0-9.]* | *.*.*) _sessionmem_fail 2 "\"$1\" is not a number of seconds" ;;
+  esac
+}
+
+_sessionmem_usage() {
+  _sessionmem_fail 2 "usage: $1"
+}
+
+_sessionmem_fail() {
+  printf 'sessionmem: %s\n' "$2" >&2
+  exit "$1"
+}
