@@ -1,0 +1,58 @@
+/** A way to the daemon. It connects when first used, and keeps no idle process alive. */
+
+import { absolutePath, defaultSocket } from "./places.ts";
+import type { Hit, Options, Reply } from "./protocol.ts";
+import { Session } from "./session.ts";
+import { Transport } from "./transport.ts";
+
+export interface ClientOptions {
+  socket?: string;
+  /** How many seconds the daemon may stay silent, on top of any wait that was asked for. */
+  timeout?: number;
+  /** For how many seconds a request is sent again while the daemon is away or busy. */
+  retry_seconds?: number;
+}
+
+export class Client {
+  readonly socket: string;
+  readonly #transport: Transport;
+
+  constructor({ socket, timeout = 120, retry_seconds = 15 }: ClientOptions = {}) {
+    this.socket = socket ? absolutePath(socket) : defaultSocket();
+    this.#transport = new Transport(this.socket, timeout, retry_seconds);
+  }
+
+  /** Return a handle, whether or not the session exists yet. */
+  session(name: string): Session {
+    return new Session(this.#transport, name);
+  }
+
+  /** Return a page of sessions, newest first. Pass its `next` as `cursor` for more. */
+  listSessions(options: Options<"list"> = {}): Promise<Reply<"list">> {
+    return this.#transport.request("list", options);
+  }
+
+  /** Import a pi session file, under its header's id unless `session` names it. */
+  importFile(file: string, session?: string): Promise<Reply<"import">> {
+    return this.#transport.request("import", { file: absolutePath(file), session });
+  }
+
+  /** Find plain text in all sessions. */
+  async search(query: string, options: { limit?: number } = {}): Promise<Hit[]> {
+    return (await this.#transport.request("search", { ...options, query })).hits;
+  }
+
+  /** Remove for good the trash, and idle sessions last written over so many seconds ago. */
+  prune(olderThan: number, options: Options<"prune", "older_than"> = {}): Promise<Reply<"prune">> {
+    return this.#transport.request("prune", { ...options, older_than: olderThan });
+  }
+
+  status(): Promise<Reply<"status">> {
+    return this.#transport.request("status", {});
+  }
+
+  /** Close every connection, which fails the calls under way. A later call opens a new one. */
+  close(): void {
+    this.#transport.close();
+  }
+}

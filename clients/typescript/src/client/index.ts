@@ -1,0 +1,19 @@
+/** The Node client of sessionmemd: all of its public names. */
+
+export { Client, type ClientOptions } from "./client.ts";
+export * from "./errors.ts";
+export type {
+  Compaction,
+  Context,
+  Damage,
+  Description,
+  Entry,
+  Extraction,
+  Hit,
+  JsonObject,
+  Leaf,
+  NewEntry,
+  Reply,
+  Sampled,
+} from "./protocol.ts";
+export type { Session } from "./session.ts";

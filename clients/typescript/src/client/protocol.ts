@@ -1,0 +1,146 @@
+/**
+ * The request and the reply of each operation, under the names that they have on the wire.
+ *
+ * Times are seconds. Where a field is a `Leaf`, null means "no leaf", and leaving it out means the
+ * current one, or no check.
+ */
+
+export type JsonObject = { [field: string]: unknown };
+export type Leaf = string | null;
+
+/** An entry to append. What it lacks of `id`, `parentId` and `timestamp` is filled in. */
+export type NewEntry = JsonObject & { type: string; id?: string; parentId?: string | null };
+export type Entry = NewEntry & { id: string; parentId: string | null; timestamp: string };
+
+export interface Update {
+  leaf: Leaf;
+  cursor: string;
+  delta: boolean;
+}
+
+/** What a model is sent. `ids[n]` names the entry that gave `messages[n]`. */
+export interface Context {
+  messages: JsonObject[];
+  ids: string[];
+  leaf: Leaf;
+  model: { provider?: string; modelId?: string } | null;
+  thinking_level: string | null;
+}
+
+export interface Sampled {
+  decision: "started" | "queued" | "skipped";
+  reason: string;
+  context_tokens: number;
+}
+
+export interface Extraction {
+  outcome: "idle" | "done" | "failed" | "stale" | "timeout";
+  through: string | null;
+  last_error: string | null;
+}
+
+/** A null `summary` means nothing to drop. With a summary, a null `first_kept` keeps nothing. */
+export interface Compaction {
+  summary: string | null;
+  first_kept: string | null;
+  tokens_before: number;
+  tokens_after: number;
+  id: string | null;
+}
+
+export interface Damage {
+  kind: string;
+  line: number;
+  message: string;
+  guess: boolean;
+}
+
+export interface Description {
+  header: JsonObject | null;
+  file: string;
+  name: string | null;
+  leaf: Leaf;
+  entry_count: number;
+  stats: {
+    message_count: number;
+    cached_tokens: number;
+    uncached_tokens: number;
+    total_tokens: number;
+    cost_total: number;
+  };
+  damage: Damage[];
+}
+
+export interface Hit {
+  session: string;
+  id: string;
+  snippet: string;
+}
+
+interface OnSession<Fields, Answer> {
+  request: { session: string } & Fields;
+  reply: Answer;
+}
+
+type Nothing = Record<never, never>;
+
+export interface Operations {
+  append: OnSession<{ entries: NewEntry[]; expect_leaf?: Leaf }, { ids: string[]; leaf: Leaf }>;
+  "read-path": OnSession<{ leaf?: Leaf; since?: string }, Update & { entries: Entry[] }>;
+  "read-context": OnSession<{ leaf?: Leaf; since?: string }, Update & Context>;
+  "notify-sample": OnSession<{ context_tokens?: number }, Sampled>;
+  "wait-for-extraction": OnSession<{ timeout?: number }, Extraction>;
+  extract: OnSession<Nothing, Sampled>;
+  "read-notes": OnSession<{ leaf?: Leaf }, { notes: string; through: string | null; file: string }>;
+  compact: OnSession<
+    { keep_tokens?: number; dry_run?: boolean; leaf?: Leaf; id?: string; expect_leaf?: Leaf },
+    Compaction
+  >;
+  create: OnSession<{ id?: string; cwd?: string; metadata?: JsonObject }, Description>;
+  describe: OnSession<Nothing, Description>;
+  "set-leaf": OnSession<{ leaf: Leaf; id?: string; expect_leaf?: Leaf }, { leaf: Leaf }>;
+  "get-entry": OnSession<{ id: string }, { entry: Entry; label: string | null }>;
+  "list-entries": OnSession<
+    { after?: number; limit?: number; type?: string; wait?: number },
+    { entries: Entry[]; next: number }
+  >;
+  fork: OnSession<{ to: string; leaf?: Leaf; id?: string }, Description>;
+  delete: OnSession<{ purge?: boolean; id?: string }, Nothing>;
+  lock: OnSession<{ timeout?: number; ttl?: number }, Nothing>;
+  unlock: OnSession<Nothing, Nothing>;
+  check: OnSession<Nothing, { damage: Damage[] }>;
+  repair: OnSession<Nothing, { damage: Damage[] }>;
+  list: {
+    request: { prefix?: string; cwd?: string; limit?: number; cursor?: string };
+    reply: {
+      sessions: { session: string; modified: number; bytes: number }[];
+      next: string | null;
+    };
+  };
+  import: {
+    request: { file: string; session?: string };
+    reply: { session: string; entry_count: number; damage: Damage[] };
+  };
+  search: {
+    request: { query: string; session?: string; all_branches?: boolean; limit?: number };
+    reply: { hits: Hit[] };
+  };
+  prune: {
+    request: { older_than: number; dry_run?: boolean };
+    reply: { sessions: string[]; in_use: string[]; trashed: string[]; bytes: number };
+  };
+  status: {
+    request: Nothing;
+    reply: JsonObject & { version: string; ops: string[]; tokenizer: string; pid: number };
+  };
+}
+
+export type Op = keyof Operations;
+export type Request<O extends Op> = Operations[O]["request"];
+export type Reply<O extends Op> = Operations[O]["reply"];
+
+/** The fields of a request that a method leaves to its caller. */
+export type Options<O extends Op, Given extends string = never> = Omit<
+  Request<O>,
+  "session" | Given
+>;

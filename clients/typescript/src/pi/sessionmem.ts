@@ -1,0 +1,115 @@
+/**
+ * The pi extension. pi awaits every handler, so only a compaction, the shutdown and what the user
+ * or the model asks for wait for the daemon, each within a bound.
+ *
+ * It imports only types from pi, and so loads with no node_modules.
+ */
+
+import type {
+  CompactionResult,
+  ExtensionAPI,
+  ExtensionContext,
+  SessionBeforeCompactEvent,
+} from "@earendil-works/pi-coding-agent";
+import { planCompaction, type Situation } from "./compaction.ts";
+import { Link } from "./link.ts";
+import { type Question, RECALL, recall } from "./recall.ts";
+import { forTerminal } from "./wording.ts";
+
+const NOTES_SECONDS = 5;
+
+export default function sessionmem(pi: ExtensionAPI): void {
+  let current: Link | undefined;
+
+  function linkFor(ctx: ExtensionContext): Link {
+    current ??= new Link(ctx.sessionManager, teller(ctx, "warning"));
+    return current;
+  }
+
+  // `message_end` is of no use here: it comes before its entry exists.
+  pi.on("turn_end", (_, ctx) => linkFor(ctx).endTurn());
+  pi.on("agent_settled", (_, ctx) => linkFor(ctx).sync());
+  pi.on("session_start", (_, ctx) => linkFor(ctx).sync());
+  pi.on("session_tree", (_, ctx) => linkFor(ctx).sync());
+  pi.on("session_compact", (_, ctx) => linkFor(ctx).sync());
+  pi.on("session_info_changed", (_, ctx) => linkFor(ctx).sync());
+  pi.on("session_shutdown", async () => {
+    await current?.close();
+    current = undefined;
+  });
+
+  pi.on("session_before_compact", async (event, ctx) => {
+    const compaction = await compact(linkFor(ctx), event, ctx);
+    // Any result at all would replace that of another extension.
+    return compaction && { compaction };
+  });
+
+  pi.registerTool({
+    ...RECALL,
+    async execute(_call, question: Question, signal, _onUpdate, ctx) {
+      const link = linkFor(ctx);
+      const text = await link.ask(() => recall(link, ctx.sessionManager, question), signal);
+      return { content: [{ type: "text", text }], details: undefined };
+    },
+  });
+
+  pi.registerCommand("memory", {
+    description: "Show the notes on this branch, or with words, search it",
+    async handler(words, ctx) {
+      const link = linkFor(ctx);
+      try {
+        teller(ctx, "info")(await link.ask(() => memory(link, ctx, words.trim())));
+      } catch (error) {
+        teller(ctx, "error")(`sessionmemd: ${(error as Error).message}`);
+      }
+    },
+  });
+}
+
+async function compact(
+  link: Link,
+  event: SessionBeforeCompactEvent,
+  ctx: ExtensionContext,
+): Promise<CompactionResult | undefined> {
+  // Only a model can follow instructions for the summary.
+  if (event.customInstructions?.trim() || !link.isMirrored) return undefined;
+  try {
+    return await link.ask(() => planCompaction(link.copy, situationOf(event, ctx)), event.signal);
+  } catch (error) {
+    if (!event.signal.aborted) link.report(error);
+    return undefined;
+  }
+}
+
+function situationOf(event: SessionBeforeCompactEvent, ctx: ExtensionContext): Situation {
+  const { settings, firstKeptEntryId, tokensBefore } = event.preparation;
+  const { entries } = ctx.sessionManager.buildSessionProjection();
+  return {
+    reason: event.reason,
+    leaf: ctx.sessionManager.getLeafId(),
+    context: entries.flatMap(({ sourceEntry, messages }) =>
+      messages.map((message) => ({ id: sourceEntry.id, message })),
+    ),
+    contextWindow: ctx.getContextUsage()?.contextWindow ?? Number.POSITIVE_INFINITY,
+    settings,
+    firstKeptEntryId,
+    tokensBefore,
+  };
+}
+
+async function memory(link: Link, ctx: ExtensionContext, query: string): Promise<string> {
+  if (!link.isMirrored) return "There are no notes: pi has saved nothing of this session.";
+  if (query) return recall(link, ctx.sessionManager, { query });
+  await link.copy.extract();
+  await link.copy.waitForExtraction(NOTES_SECONDS);
+  const { notes, file } = await link.copy.readNotes(ctx.sessionManager.getLeafId());
+  return notes ? `${notes.trimEnd()}\n\n${file}` : "There are no notes on this branch yet.";
+}
+
+/** A context throws once its session is replaced, so what is needed of it is taken now. */
+function teller({ hasUI, ui }: ExtensionContext, level: "info" | "warning" | "error") {
+  return (text: string): void => {
+    if (hasUI) ui.notify(forTerminal(text), level);
+    else console.error(forTerminal(text));
+  };
+}

@@ -1,0 +1,45 @@
+/** Entries and search hits as plain text, for the model and for the terminal. */
+
+import { stripVTControlCharacters } from "node:util";
+import type { Entry, Hit, JsonObject } from "../client/index.ts";
+
+const PAGE_CHARACTERS = 20_000;
+
+/** pi's forks reuse entry ids, so a hit from elsewhere names its session. */
+export function listHits(hits: readonly Hit[], ownSession: string): string {
+  const lines = hits.map(({ session, id, snippet }) => {
+    const place = session === ownSession ? "" : ` in session ${JSON.stringify(session)}`;
+    return `[${id}]${place} ${snippet.replace(/\s+/g, " ")}`;
+  });
+  return lines.join("\n") || "Nothing matches.";
+}
+
+/** Return one page of what an entry says, so that a fetch cannot flood the context. */
+export function showEntry(entry: Entry, offset: number): string {
+  const body = (entry.message ?? entry) as JsonObject;
+  if (body.excludeFromContext) return `The user ran [${entry.id}] with !!, to keep it from you.`;
+  const text = textOf(body);
+  const end = offset + PAGE_CHARACTERS;
+  const heading = `[${entry.id}] ${body.role ?? entry.type}, ${entry.timestamp}`;
+  const rest = end < text.length ? `\n[${text.length - end} more characters at offset ${end}]` : "";
+  // A page may end inside a surrogate pair, which providers refuse.
+  return `${heading}\n${text.slice(offset, end)}${rest}`.toWellFormed();
+}
+
+export function forTerminal(text: string): string {
+  return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, "");
+}
+
+function textOf(body: JsonObject): string {
+  const content = body.content ?? body.summary;
+  if (typeof content === "string") return content;
+  return Array.isArray(content) ? content.map(textOfBlock).join("\n") : JSON.stringify(body);
+}
+
+function textOfBlock(block: JsonObject | null): string {
+  if (typeof block?.text === "string") return block.text;
+  if (block?.type === "thinking") return `(thinking) ${block.thinking}`;
+  if (block?.type === "toolCall") return `${block.name} ${JSON.stringify(block.arguments)}`;
+  if (block?.type === "image") return "(an image)";
+  return JSON.stringify(block);
+}

@@ -1,0 +1,26 @@
+import { equal, match, ok } from "node:assert/strict";
+import { test } from "node:test";
+import { forTerminal, listHits, showEntry } from "../src/pi/wording.ts";
+import { user } from "./daemon.ts";
+
+test("a long entry comes in pages that say where to go on", () => {
+  const entry = user("a", null, `x${"🙂".repeat(15_000)}the end`);
+  const first = showEntry(entry, 0);
+  ok(first.isWellFormed());
+  match(first, /\[10008 more characters at offset 20000\]$/);
+  match(showEntry(entry, 20_000), /the end$/);
+});
+
+test("an image is named, and its bytes are left out", () => {
+  const message = { role: "user", content: [{ type: "image", data: "AAAA" }] };
+  match(showEntry({ ...user("a", null), message }, 0), /\n\(an image\)$/);
+});
+
+test("a hit is one line, and names its session if that is another", () => {
+  const hits = ["own", "other"].map((session) => ({ session, id: "a", snippet: "x\ny" }));
+  equal(listHits(hits, "own"), '[a] x y\n[a] in session "other" x y');
+});
+
+test("escape sequences do not reach the terminal", () => {
+  equal(forTerminal("\x1b[31mred\x1b]0;title\x07\r\x1b\n\tnext"), "red\n\tnext");
+});

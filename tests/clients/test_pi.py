@@ -1,0 +1,203 @@
+"""The extension in the real pi. pi starts slowly, so each run shows several things."""
+
+import json
+import signal
+from pathlib import Path
+
+import pytest
+
+from sessionmemd.notes.extractor import PREAMBLE
+from tests.support.pi_cli import CONTEXT_WINDOW, RESERVE_TOKENS, PiHome
+from tests.support.pi_model import OVERFLOW, ScriptedModel, calls, says, text_of
+
+FIRST_REQUEST = "Rename the parser to reader, and never touch vendor/."
+FILLER = "The quick brown fox jumps over the lazy dog. "
+
+
+@pytest.fixture
+def model():
+    scripted = ScriptedModel()
+    yield scripted
+    scripted.close()
+
+
+@pytest.fixture
+def private(new_daemon):
+    """A daemon that is not yet started."""
+    return new_daemon({"notes": {"start_tokens": 1, "growth_tokens": 1}})
+
+
+@pytest.fixture
+def home(tmp_path, tmp_path_factory, model, private):
+    shared = tmp_path_factory.getbasetemp() / "pi"
+    shared.mkdir(exist_ok=True)
+    pi_home = PiHome(tmp_path, shared, model, private.env)
+    yield pi_home
+    pi_home.close()
+
+
+def chatter(pi, model, turns=4):
+    for turn in range(turns):
+        model.script.append(says(FILLER * 60))
+        pi.prompt(f"Go on with step {turn}.")
+
+
+def copy_of(pi, daemon):
+    return daemon.client().session(pi.call("get_state")["sessionId"])
+
+
+def entries_in(file):
+    entries = map(json.loads, Path(file).read_bytes().splitlines()[1:])
+    return [entry for entry in entries if entry["type"] != "leaf"]
+
+
+def assert_level(pi, daemon):
+    pi.slash("/memory")  # It returns once the copy has caught up.
+    copy = copy_of(pi, daemon)
+    assert entries_in(copy.describe().file) == entries_in(pi.call("get_state")["sessionFile"])
+    assert copy.context() == pi.call("get_messages")["messages"]
+
+
+def compactions(pi):
+    return [entry for entry in pi.entries() if entry["type"] == "compaction"]
+
+
+def recalled(pi, model, **question):
+    model.script.append(calls("recall", **question))
+    pi.prompt("Look it up.")
+    return text_of(model.last_messages[-1])
+
+
+def test_a_conversation_is_mirrored_compacted_recalled_branched_and_forked(home, model, private):
+    private.start()
+    (home.work / "build.log").write_text(FILLER * 20 + "\nthe zeppelin is moored at gate 7\n")
+    pi = home.rpc_mode()
+    assert "saved nothing" in pi.slash("/memory")
+    assert private.client().list_sessions().sessions == []
+
+    model.script.append(calls("read", path="build.log"))
+    pi.prompt(FIRST_REQUEST)
+    pi.call("bash", command="echo hush-hush", excludeFromContext=True)
+    chatter(pi, model)
+    assert_level(pi, private)
+    assert private.client().status().requests["notify-sample"].count > 0
+
+    # pi compacts with no request to the model, and its next request carries the notes.
+    requests = len(model.requests)
+    summary = pi.call("compact")["summary"]
+    assert len(model.requests) == requests
+    assert summary.startswith(PREAMBLE)
+    assert "never touch vendor/" in summary
+    pi.prompt("What is left?")
+    system, notes, *kept = map(text_of, model.last_messages)
+    assert system == text_of(model.requests[0]["messages"][0])
+    assert summary in notes
+    assert "Go on with step 3." in kept
+    assert "Go on with step 0." not in kept
+    assert_level(pi, private)
+
+    # The model gets back what was dropped, but not what the user kept from it.
+    by_role = {entry.get("message", {}).get("role"): entry["id"] for entry in pi.entries()}
+    (hit,) = recalled(pi, model, query="zeppelin").splitlines()
+    assert hit.startswith(f"[{by_role['toolResult']}]")
+    assert "moored at gate 7" in recalled(pi, model, id=by_role["toolResult"])
+    assert "hush-hush" not in recalled(pi, model, id=by_role["bashExecution"])
+    assert pi.slash("/memory zeppelin") == hit
+
+    # /tree writes no entry, yet notes, search and compaction follow it.
+    fork_point = pi.call("get_entries")["leafId"]
+    pi.prompt("Switch everything to the walrus protocol.")
+    assert "walrus" in pi.slash("/memory")
+    pi.slash(f"/goto {fork_point}")
+    assert "walrus" not in pi.slash("/memory")
+    assert pi.slash("/memory walrus") == "Nothing matches."
+    assert "walrus" not in pi.call("compact")["summary"]
+    assert "walrus" in recalled(pi, model, query="walrus protocol", scope="session")
+    assert_level(pi, private)
+
+    # A fork is a session of its own, with the same entry ids.
+    original = copy_of(pi, private).name
+    pi.call("fork", entryId=pi.call("get_fork_messages")["messages"][2]["entryId"])
+    pi.prompt("Take the other road.")
+    assert copy_of(pi, private).name != original
+    assert_level(pi, private)
+    assert "moored" in recalled(pi, model, id=by_role["toolResult"], session=original)
+
+    pi.call("switch_session", sessionPath=str(next(home.sessions.glob(f"*/*{original}.jsonl"))))
+    pi.prompt("Back again.")
+    assert_level(pi, private)
+    assert pi.notices("warning", "error") == []
+    pi.quit()
+
+
+def test_each_kind_of_compaction_is_answered_unless_there_are_instructions(home, model, private):
+    private.start()
+    pi = home.rpc_mode()
+    pi.prompt(FIRST_REQUEST)
+
+    chatter(pi, model)
+    model.script.append(says("Nearly full.", tokens=CONTEXT_WINDOW - RESERVE_TOKENS + 1))
+    pi.prompt("Fill the window.")
+    assert [entry["fromHook"] for entry in compactions(pi)] == [True]
+
+    chatter(pi, model)
+    model.script += [OVERFLOW, says("Recovered.")]
+    pi.prompt("Overflow the window.")
+    assert pi.call("get_last_assistant_text")["text"] == "Recovered."
+    assert text_of(model.last_messages[-1]) == "Overflow the window."
+    assert [entry["fromHook"] for entry in compactions(pi)] == [True, True]
+
+    # One message is too big to keep, so pi keeps nothing.
+    model.script += [OVERFLOW, says("Recovered again.")]
+    pi.prompt(FILLER * 6000)
+    last = compactions(pi)[-1]
+    assert last["firstKeptEntryId"] == last["id"]
+    assert last["summary"] in text_of(model.last_messages[-1])
+
+    chatter(pi, model)
+    model.script.append(says("The model's own summary."))
+    assert "own summary" in pi.call("compact", customInstructions="Be brief")["summary"]
+    assert_level(pi, private)
+    assert pi.notices("warning", "error") == []
+
+
+def test_pi_works_on_while_the_daemon_is_away_or_hung_and_says_so_once(home, model, private):
+    pi = home.rpc_mode()
+    pi.prompt(FIRST_REQUEST)
+    chatter(pi, model)
+    model.script.append(says("The model's own summary."))
+    assert "own summary" in pi.call("compact")["summary"]
+    assert "no daemon answers" in recalled(pi, model, query="parser")
+    (warning,) = pi.notices()
+    assert "sessionmemd serve" in warning
+
+    private.start()
+    assert_level(pi, private)
+
+    private.process.send_signal(signal.SIGSTOP)
+    chatter(pi, model)
+    assert not pi.call("compact")["summary"].startswith(PREAMBLE)
+    chatter(pi, model)
+    _, warning = pi.notices("warning")
+    assert "did not answer in time" in warning
+    pi.quit()
+
+
+def test_print_mode_flushes_before_it_exits_and_an_unsaved_session_stays_so(home, private):
+    client = private.start().client()
+
+    unsaved = home.print_mode("--no-session", FIRST_REQUEST)
+    assert (unsaved.returncode, unsaved.stdout, unsaved.stderr) == (0, "Done.\n", "")
+    assert client.list_sessions().sessions == []
+
+    saved = home.print_mode(FIRST_REQUEST)
+    assert (saved.returncode, saved.stdout, saved.stderr) == (0, "Done.\n", "")
+    (file,) = home.sessions.glob("*/*.jsonl")
+    copy = client.session(json.loads(file.read_bytes().splitlines()[0])["id"])
+    assert entries_in(copy.describe().file) == entries_in(file)
+    assert copy.describe().header["cwd"] == str(home.work)
+
+    private.process.send_signal(signal.SIGSTOP)
+    hung = home.print_mode("--continue", "Go on.")
+    assert (hung.returncode, hung.stdout) == (0, "Done.\n")
+    assert hung.stderr.count("did not answer in time") == 1
