@@ -24,5 +24,7 @@ def demo(transcript: Path | None) -> None:
     from sessionmemd.cli.private_daemon import private_daemon
     from sessionmemd.cli.tour import give_tour
 
+    if transcript and not transcript.is_file():
+        raise click.UsageError(f"{transcript} is a pipe or a device; save it as a file first.")
     with private_daemon() as socket, Client(socket) as client:
         give_tour(client, transcript or SAMPLE, Terminal(sys.stdout))

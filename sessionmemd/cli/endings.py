@@ -58,7 +58,8 @@ def ending_cleanly() -> Iterator[None]:
     except OSError as error:
         if error.filename is None:
             _discard_output()
-        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        cause = error.strerror or str(error)
+        complain(f"{error.filename}: {cause}" if error.filename else cause)
         end(Exit.REFUSED)
 
 
@@ -79,9 +80,9 @@ def signals_postponed() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _handling_signals(handle: Callable[[int], None]) -> Iterator[None]:
-    before = {
-        number: signal.signal(number, lambda number, _: handle(number)) for number in _STOP_SIGNALS
-    }
+    # A signal that was ignored, as under nohup, stays so.
+    heeded = [number for number in _STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, lambda sign, _: handle(sign)) for number in heeded}
     try:
         yield
     finally:

@@ -90,7 +90,7 @@ def read_entry(text: bytes) -> Entry:
             first_kept=_text(fields, "firstKeptEntryId"),
             tokens_before=tokens if isinstance(tokens, int) else None,
         )
-    if entry_type in ("label", "leaf"):
+    if entry_type in ("label", "leaf", "context_edit"):
         target = _text(fields, "targetId") or None
         return replace(entry, target=target, label=_text(fields, "label").strip())
     return entry

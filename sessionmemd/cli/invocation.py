@@ -2,7 +2,7 @@
 
 import functools
 import os
-import shlex
+import re
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -81,7 +81,12 @@ def complete_session(context: click.Context, _: click.Parameter, typed: str) -> 
     names = [listed.session for listed in page.sessions if plain(listed.session) == listed.session]
     # zsh and fish quote what they insert. bash would leave `$(...)` in a name to be run.
     is_bash = os.environ.get("_SESSIONMEMD_COMPLETE") == "bash_complete"
-    return [shlex.quote(name) for name in names] if is_bash else names
+    return [_quote_for_bash(name) for name in names] if is_bash else names
+
+
+def _quote_for_bash(name: str) -> str:
+    """A bare `:`, `=` or `@` ends a word for its completion, so the next Tab would be lost."""
+    return name if re.fullmatch(r"[\w./+-]+", name) else "'" + name.replace("'", "'\"'\"'") + "'"
 
 
 session_argument = click.argument("session", shell_complete=complete_session)

@@ -11,7 +11,7 @@ from statistics import median
 from sessionmem import Client, InvalidEntry, Session, TooLarge
 from sessionmem.protocol import jsontext
 from sessionmemd.cli.amounts import counted, format_latency
-from sessionmemd.cli.entry import read_entry
+from sessionmemd.cli.entry import Entry, read_entry
 from sessionmemd.cli.memory import update_notes
 from sessionmemd.cli.memory_view import describe_saving, draw_hits, draw_notes
 from sessionmemd.cli.snapshot import Snapshot
@@ -109,12 +109,11 @@ def _compact(chat: Session, out: Terminal) -> None:
 
 def _search(chat: Session, entries: list[bytes], out: Terminal) -> None:
     context = "\n".join(read_message("", message).full_text() for message in chat.context())
-    spoken = (e for e in map(read_entry, entries) if e.kind in ("user", "assistant", "tool"))
-    texts = [entry.said.full_text() for entry in spoken]
+    texts = _searchable_texts([read_entry(text) for text in entries])
     if query := choose_query(texts, context):
         lead = " is no longer in the context. A search"
     elif query := choose_query(texts, ""):
-        lead = " is still in the context, as is every other word. A search"
+        lead = " is still in the context, which lost no word to look for. A search"
     else:
         out.line("There is no word to search for.")
         return
@@ -126,3 +125,10 @@ def _search(chat: Session, entries: list[bytes], out: Terminal) -> None:
     )
     out.line()
     draw_hits(out, hits, query)
+
+
+def _searchable_texts(entries: list[Entry]) -> list[str]:
+    """What a `context_edit` took out was meant to go, and a search does not bring it back."""
+    edited = {entry.target for entry in entries if entry.kind == "edit"}
+    spoken = (entry for entry in entries if entry.kind in ("user", "assistant", "tool"))
+    return [entry.said.full_text() for entry in spoken if entry.id not in edited]
