@@ -1,0 +1,93 @@
+"""Redraw tree.svg and notes.svg from what the commands print for the demo's sample.
+
+Run it with `.venv/bin/python docs/images/make_pictures.py`.
+"""
+
+import io
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from sessionmem import Client
+from sessionmemd.cli.demo import SAMPLE
+from sessionmemd.cli.private_daemon import private_daemon
+
+SESSION = "webhooks"
+COLUMNS = 104
+NOTES_LINES = 34
+ABANDONED_BRANCH = (
+    ("5be0c4d1", "user", "Would a Redis queue be simpler than this table?"),
+    ("d90a77e3", "assistant", "No: an event could then be saved and never queued."),
+)
+# rich's own frame loads a font from the web.
+FRAME = """\
+<svg viewBox="0 0 {width} {height}" xmlns="http://www.w3.org/2000/svg">
+<style>
+.{unique_id}-matrix {{
+    font: {char_height}px "DejaVu Sans Mono", Menlo, Consolas, monospace;
+}}
+.{unique_id}-title {{ font: bold 18px sans-serif; }}
+{styles}
+</style>
+{chrome}
+<defs>{lines}</defs>
+<g transform="translate({terminal_x}, {terminal_y})">
+{backgrounds}
+<g class="{unique_id}-matrix" xml:space="preserve">{matrix}</g>
+</g>
+</svg>
+"""
+
+
+def add_history(client: Client) -> None:
+    """The sample is one straight line: give it an abandoned branch, a label and a compaction."""
+    chat = client.session(SESSION)
+    path = chat.path()
+    requests = [entry for entry in path if entry.get("message", {}).get("role") == "user"]
+    chat.set_leaf(requests[1]["parentId"])
+    for entry_id, role, text in ABANDONED_BRANCH:
+        chat.append({"type": "message", "id": entry_id, "message": {"role": role, "content": text}})
+    chat.set_leaf(path[-1]["id"])
+    chat.set_label(requests[-1]["parentId"], "committed")
+    client.call("compact", session=SESSION, keep_tokens=2000, id="c41f09ab")
+
+
+def run(socket: Path, command: str) -> list[Text]:
+    env = os.environ | {
+        "FORCE_COLOR": "1",
+        "NO_COLOR": "",
+        "TERM": "xterm",
+        "COLUMNS": f"{COLUMNS}",
+    }
+    program = [sys.executable, "-m", "sessionmemd", command, SESSION, "--socket", str(socket)]
+    printed = subprocess.run(program, env=env, stdout=subprocess.PIPE, check=True).stdout
+    return list(Text.from_ansi(printed.decode().rstrip("\n")).split("\n"))
+
+
+def save(command: str, lines: list[Text]) -> None:
+    console = Console(record=True, width=COLUMNS, file=io.StringIO())
+    for line in lines:
+        console.print(line)
+    console.save_svg(
+        str(Path(__file__).with_name(f"{command}.svg")),
+        title=f"sessionmemd {command} {SESSION}",
+        code_format=FRAME,
+        font_aspect_ratio=0.602,
+        unique_id=command,
+    )
+
+
+def main() -> None:
+    with private_daemon() as socket, Client(socket) as client:
+        client.import_file(SAMPLE, SESSION)
+        save("notes", [*run(socket, "notes")[:NOTES_LINES], Text("…", "dim")])
+        add_history(client)
+        save("tree", run(socket, "tree"))
+
+
+if __name__ == "__main__":
+    main()
