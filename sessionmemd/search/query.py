@@ -17,7 +17,7 @@ _CLITIC = re.compile("(?<=\\w)['\u2019](?:s|d|ll|re|ve|m)\\b", re.IGNORECASE)
 _SYMBOL = re.compile(r"\d|[a-z][A-Z]|[^\W_][_./\\:]+[^\W_]")
 _QUESTION = re.compile(
     r"^\W*(?:what|which|who|when|where|why|how|did|does|do we|is there|remind me|tell me)\b"
-    "|[?\uff1f\u061f\u5417\u304b]\\W*$|\u4ec0\u4e48|\u600e\u4e48",
+    "|[?\uff1f\u061f\u5417\u304b]\\W{0,8}$|\u4ec0\u4e48|\u600e\u4e48",
     re.IGNORECASE,
 )
 _FILLER = re.compile(
@@ -50,7 +50,9 @@ def parse_query(text: str) -> Query:
     text = piece_of(text.lstrip(), 0)
     is_question = _QUESTION.search(text) is not None
     words = list(_read_words(fold(_CLITIC.sub("", text))))
-    telling = [word for word in words if not _FILLER.fullmatch(word.text)] or words
+    telling = [word for word in words if not _FILLER.fullmatch(word.text)] or words[:]
+    if words and words[-1].text == "a":
+        telling.append(words[-1])  # As in "plan A", where it is no article.
     distinct = list({word.text: word for word in telling}.values())[:_MOST_WORDS]
     phrase = _quote(" ".join(word.text for word in words))
     return Query(distinct, phrase if 1 < len(words) <= _MOST_WORDS else None, is_question)
@@ -89,7 +91,7 @@ def _read_words(folded: str) -> Iterator[Word]:
 
 def _spaced_word(chunk: str) -> Word:
     """A path or a snake_case name is its tokens in a row. A camelCase one is whole or in parts."""
-    whole = " ".join(_TOKEN.findall(chunk))
+    whole = " ".join(_TOKEN.findall(chunk)[:_MOST_WORDS])
     spellings = dict.fromkeys([_quote(whole), _quote(split_humps(whole))])
     return Word(whole.lower(), list(spellings), _SYMBOL.search(chunk) is not None)
 

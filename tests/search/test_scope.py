@@ -47,10 +47,10 @@ def test_the_limit_counts_only_the_current_branch(chat):
 
 def test_a_phrase_of_an_abandoned_branch_brings_up_no_lookalike(chat):
     chat.append_many(
-        [user("the kept branch marker", id="kept"), user("the abandoned branch marker")]
+        [user("the kept plan B marker", id="kept"), user("the abandoned plan A marker")]
     )
     chat.set_leaf("kept")
-    assert found(chat, "abandoned branch marker") == []
+    assert found(chat, "abandoned plan marker") == found(chat, "plan A") == []
 
 
 def test_what_compaction_dropped_is_found_once(chat):
