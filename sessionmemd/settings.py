@@ -1,5 +1,6 @@
 """config.toml. docs/operations.md says what each setting does."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,6 +12,7 @@ _Count = Annotated[int, Meta(ge=0, le=2**40)]
 _Positive = Annotated[int, Meta(ge=1, le=2**40)]
 _Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 _Text = Annotated[str, Meta(min_length=1)]
+_HTTP_URL = re.compile(r"https?://([^\s/@]+@)?([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?(/\S*)?")
 
 
 class StartError(Exception):
@@ -55,9 +57,19 @@ class CompactSettings(_Section, frozen=True):
 class ModelSettings(_Section, frozen=True):
     provider: Literal["openai", "anthropic"]
     name: _Text
-    base_url: Annotated[str, Meta(pattern="^https?://")] | None = None
+    base_url: str | None = None
     api_key_env: _Text | None = None
     daily_tokens: _Count = 2_000_000
+    request_tokens: _Positive = 32_000
+    answer_tokens: _Positive = 4_000
+    backoff_seconds: Annotated[float, Meta(ge=0, le=86_400)] = 10
+
+    def __post_init__(self) -> None:
+        # Errors name this variable, so a key pasted here would end up in them.
+        if self.api_key_env and not re.fullmatch(r"[A-Za-z_]\w*", self.api_key_env, re.ASCII):
+            raise ValueError("`api_key_env` is the name of a variable, not the key itself")
+        if self.base_url is not None and not _HTTP_URL.fullmatch(self.base_url):
+            raise ValueError('`base_url` must be a URL such as "http://127.0.0.1:8080/v1"')
 
 
 class LimitSettings(_Section, frozen=True):

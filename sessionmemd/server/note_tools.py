@@ -1,25 +1,37 @@
 """Loading what notes are made with, before the event loop starts: a fault here stops the start."""
 
+import os
+import time
 from pathlib import Path
 
 from sessionmemd.notes.extractor import Extractor
 from sessionmemd.notes.layout import Limits
+from sessionmemd.notes.model.allowance import Allowance
+from sessionmemd.notes.model.backoff import Backoff
+from sessionmemd.notes.model.consultant import LEAST_ROOM, Consultant
+from sessionmemd.notes.model.prompt import DEFAULT_PROMPT, Composer, parse_prompt
+from sessionmemd.notes.model.providers import open_api
 from sessionmemd.notes.template import DEFAULT_TEMPLATE, Template
 from sessionmemd.notes.tokens import load_counter
 from sessionmemd.server.daemon import NoteTools
-from sessionmemd.settings import Settings, StartError
+from sessionmemd.settings import ModelSettings, Settings, StartError
 from sessionmemd.storage.disk import Disk
 
 
 def load_note_tools(settings: Settings, disk: Disk) -> NoteTools:
     notes = settings.notes
     template = _load_template(notes.template) if notes.template else DEFAULT_TEMPLATE
+    prompt = _load_prompt(notes.prompt) if notes.prompt else DEFAULT_PROMPT
     try:
         counter = load_counter(notes.vocabulary, Path(disk.absolute("")))
     except ValueError as error:
         raise StartError(f"notes.vocabulary: {error}") from None
     limits = Limits(section_tokens=notes.section_tokens, max_tokens=notes.max_tokens)
-    return NoteTools(counter, Extractor(template, limits, counter))
+    extractor = Extractor(template, limits, counter)
+    if settings.model is None:
+        return NoteTools(counter, extractor)
+    composer = Composer(prompt, template.model_sections, counter)
+    return NoteTools(counter, extractor, _make_consultant(settings.model, composer, disk))
 
 
 def _load_template(file: Path) -> Template:
@@ -27,3 +39,33 @@ def _load_template(file: Path) -> Template:
         return Template.parse(file.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise StartError(f"notes.template: {file}: {error}") from None
+
+
+def _load_prompt(file: Path) -> str:
+    try:
+        return parse_prompt(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise StartError(f"notes.prompt: {file}: {error.strerror}; name a readable file") from None
+    except UnicodeDecodeError:
+        raise StartError(f"notes.prompt: {file}: this is not UTF-8; save it as UTF-8") from None
+    except ValueError as error:
+        raise StartError(f"notes.prompt: {file}: {error}") from None
+
+
+def _make_consultant(model: ModelSettings, composer: Composer, disk: Disk) -> Consultant:
+    if not composer.writable:
+        raise StartError(
+            "notes.template has no section that a model may write; "
+            "add {{decisions}} or {{model.NAME}}, or remove [model]"
+        )
+    if model.request_tokens < (needed := composer.fixed_tokens + LEAST_ROOM):
+        raise StartError(
+            f"model.request_tokens leaves no room beside the prompt; raise it to {needed} or more"
+        )
+    return Consultant(
+        model,
+        composer,
+        open_api(model, os.environ),
+        Allowance(disk, model.daily_tokens, time.time),
+        Backoff(model.backoff_seconds, time.monotonic),
+    )

@@ -1,0 +1,93 @@
+"""What the two vendors' APIs have in common: one question, one reply, and HTTP's refusals.
+
+A server's own words are never passed on. They may quote the key or the request.
+"""
+
+import contextlib
+import time
+from collections.abc import AsyncIterator, Mapping
+from email.utils import parsedate_to_datetime
+from typing import Annotated, Any, Literal, Protocol, TypeAlias, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from sessionmemd.notes.reviser import ModelError
+
+T = TypeVar("T")
+
+Ending: TypeAlias = Literal["whole", "cut", "declined"]
+Tokens: TypeAlias = Annotated[int, Meta(ge=0, le=2**40)] | None
+
+_REPLY_BYTES = 1024 * 1024
+
+
+class Reply(Struct, frozen=True):
+    """`tokens` is what the call cost, or 0 if the server did not say."""
+
+    text: str
+    ending: Ending
+    tokens: int
+
+
+class Api(Protocol):
+    async def ask(self, rules: str, prompt: str, schema: dict[str, Any]) -> Reply:
+        """Make one attempt, with no tools and no time limit. Raises ModelError."""
+        ...
+
+    async def aclose(self) -> None: ...
+
+
+class NotSent(ModelError):
+    """No request was made, so nothing was spent."""
+
+
+class Refused(ModelError):
+    """An HTTP error. `retry_after` is the pause that the server asked for, in seconds."""
+
+    def __init__(self, status: int, headers: Mapping[str, str]) -> None:
+        super().__init__(f"the model's server answered HTTP {status}: {_explain(status)}")
+        self.retry_after = _read_retry_after(headers.get("retry-after", ""))
+
+
+class Unreachable(ModelError):
+    def __init__(self) -> None:
+        super().__init__("the model's server could not be reached, or hung up; see model.base_url")
+
+
+async def read_reply(chunks: AsyncIterator[bytes], shape: type[T]) -> T:
+    """The SDKs would take a body of any size and shape, so it is read here."""
+    body = bytearray()
+    async for chunk in chunks:
+        body += chunk
+        if len(body) > _REPLY_BYTES:
+            raise ModelError("the model's answer was oversized (more than 1 MiB)")
+    try:
+        return msgspec.json.decode(body, type=shape)
+    except (ValueError, RecursionError):
+        raise ModelError(
+            "the server's reply was malformed; check model.provider and model.base_url"
+        ) from None
+
+
+def _explain(status: int) -> str:
+    if status in (401, 403):
+        return "the key was refused; check model.api_key_env and the variable that it names"
+    if status == 429:
+        return "a rate limit or quota is reached"
+    if status == 404 or status < 400:
+        return "check model.name and model.base_url"
+    if status < 500:
+        return (
+            "the request was refused; the model must take a JSON schema, "
+            "and model.request_tokens and model.answer_tokens must fit its context"
+        )
+    return "it is failing or overloaded"
+
+
+def _read_retry_after(value: str) -> float:
+    with contextlib.suppress(ValueError):
+        return float(value)
+    with contextlib.suppress(ValueError, OverflowError):
+        return parsedate_to_datetime(value).timestamp() - time.time()
+    return 0

@@ -1,0 +1,99 @@
+"""The `Reviser` that asks a model: compose, reserve, ask, check.
+
+Any call that ends without a good answer, a cancelled one too, changes nothing and backs off.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import anyio
+import structlog
+
+from sessionmem.protocol.replies import ModelFigures
+from sessionmemd.notes.extractor import Spoken
+from sessionmemd.notes.model.allowance import Allowance, Usage
+from sessionmemd.notes.model.answer import Addition, answer_schema, apply_answer, read_answer
+from sessionmemd.notes.model.api import Api, NotSent, Refused
+from sessionmemd.notes.model.backoff import Backoff
+from sessionmemd.notes.model.prompt import RULES, Composer, Request
+from sessionmemd.notes.reviser import ModelError, Revision
+from sessionmemd.settings import ModelSettings
+
+log = structlog.get_logger()
+
+LEAST_ROOM = 400
+_HALVINGS = 2
+
+
+class Consultant:
+    def __init__(
+        self,
+        settings: ModelSettings,
+        composer: Composer,
+        api: Api,
+        allowance: Allowance,
+        backoff: Backoff,
+    ) -> None:
+        self._settings = settings
+        self._composer = composer
+        self._api = api
+        self._allowance = allowance
+        self._backoff = backoff
+
+    async def revise(
+        self, notes: str, sections: Mapping[str, Sequence[str]], spoken: Sequence[Spoken]
+    ) -> Revision:
+        self._backoff.require_over()
+        request = await anyio.to_thread.run_sync(
+            self._composer.compose, notes, sections, spoken, self._room(), abandon_on_cancel=True
+        )
+        items = await self._consult(request) if request.scope.sources else []
+        return Revision(apply_answer(sections, items, request.scope), request.seen)
+
+    def figures(self) -> ModelFigures:
+        return ModelFigures(
+            name=self._settings.name,
+            tokens_today=self._allowance.spent_today(),
+            daily_tokens=self._settings.daily_tokens,
+            backoff_seconds=round(self._backoff.seconds_left(), 3),
+        )
+
+    async def aclose(self) -> None:
+        await self._api.aclose()
+
+    def _room(self) -> int:
+        """The request that failed may have been too much for the model, so the next is smaller."""
+        room = self._settings.request_tokens - self._composer.fixed_tokens
+        return max(room >> min(self._backoff.failures, _HALVINGS), LEAST_ROOM)
+
+    async def _consult(self, request: Request) -> list[Addition]:
+        receipt = await self._allowance.reserve(request.tokens + self._settings.answer_tokens)
+        try:
+            items = await self._ask(request, receipt)
+        except ModelError as error:
+            self._backoff.fail(str(error), error.retry_after if isinstance(error, Refused) else 0)
+            raise
+        except anyio.get_cancelled_exc_class():
+            self._backoff.fail("the model gave no result in time (stale_seconds)")
+            raise
+        except Exception as fault:
+            # Its message could hold the key or the request.
+            cause = f"the model's SDK raised {type(fault).__name__}; see the daemon's log"
+            log.exception("model call raised")
+            self._backoff.fail(cause)
+            raise ModelError(cause) from None
+        self._backoff.succeed()
+        return items
+
+    async def _ask(self, request: Request, receipt: Usage) -> list[Addition]:
+        try:
+            reply = await self._api.ask(RULES, request.text, answer_schema(request.scope.sections))
+        except NotSent:
+            await self._allowance.settle(receipt, 0)
+            raise
+        if reply.tokens:
+            await self._allowance.settle(receipt, reply.tokens)
+        if reply.ending == "cut":
+            raise ModelError("the model's answer was cut short; raise model.answer_tokens")
+        if reply.ending == "declined":
+            raise ModelError("the model declined to answer, or was stopped by a filter")
+        return read_answer(reply.text, request.scope)

@@ -1,0 +1,84 @@
+"""Conversation text as a prompt may hold it: masked, clipped, and written as lines of JSON.
+
+A line holds no line break and no "<", so it can neither close a tag of the prompt nor spell a chat
+template's `<|...|>`. Masking comes before clipping, because half a key no longer has its shape.
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+
+from sessionmemd.notes.layout import visible
+from sessionmemd.notes.masking import mask
+from sessionmemd.notes.tokens import Counter
+from sessionmemd.transcript.dialects import Message, ToolCall
+
+_TEXT_CHARS = 12_000
+_THINKING_CHARS = 3_000
+_TOOL_CHARS = 1_000
+_TOOLS_CHARS = 8_000
+_GAP = " […] "
+_ESCAPES = str.maketrans({char: f"\\u{ord(char):04x}" for char in "<\x85\u2028\u2029"})
+
+
+def json_line(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False).translate(_ESCAPES)
+
+
+def excerpt(message: Message) -> dict[str, str]:
+    """Return what is worth sending of a message, which for a system prompt is nothing."""
+    if message.role == "system":
+        return {}
+    calls = [_clip(_safe(_spell(call)), _TOOL_CHARS) for call in message.calls]
+    results = [
+        ("Failed: " if result.is_error else "") + _clip(_safe(result.text), _TOOL_CHARS)
+        for result in message.results
+    ]
+    texts = {
+        "thinking": _clip(_safe(message.thinking), _THINKING_CHARS),
+        "text": _clip(_safe(message.text), _TEXT_CHARS),
+        "calls": _clip("\n".join(calls), _TOOLS_CHARS),
+        "results": _clip("\n".join(results), _TOOLS_CHARS),
+    }
+    return {name: text for name, text in texts.items() if text.strip()}
+
+
+def fitted_line(
+    labels: Mapping[str, str], texts: Mapping[str, str], tokens: int, counter: Counter
+) -> str:
+    """Return one line with the labels whole, and the texts clipped until it fits `tokens`."""
+    chars = max(map(len, texts.values()))
+    while True:
+        line = json_line({**labels, **{name: _clip(text, chars) for name, text in texts.items()}})
+        size = counter.count(line)
+        if size <= tokens or not chars:
+            return line
+        chars = int(chars * min(0.9, max(tokens, 0) / size))
+
+
+def _safe(text: str) -> str:
+    return mask(visible(text))
+
+
+def _clip(text: str, chars: int) -> str:
+    """Keep both ends: an output's verdict tends to come last."""
+    if len(text) <= chars:
+        return text
+    head = chars * 2 // 3
+    return text[:head] + _GAP + text[len(text) - (chars - head) :]
+
+
+def _spell(call: ToolCall) -> str:
+    return " ".join([call.name, *_labelled(call.arguments)])
+
+
+def _labelled(arguments: object) -> Iterator[str]:
+    """Yield `name: "value"`, unescaped: masking needs both the label and the text as it was."""
+    stack: list[tuple[str, object]] = [("input", arguments)]
+    while stack:
+        name, value = stack.pop()
+        if isinstance(value, dict):
+            stack.extend(reversed(value.items()))
+        elif isinstance(value, list):
+            stack.extend((name, element) for element in reversed(value))
+        elif value is not None:
+            yield f'{name}: "{value}"'

@@ -1,0 +1,56 @@
+"""From the settings to an API: which SDK, and which key.
+
+A vendor's key goes to a `base_url` only if `api_key_env` names it.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from sessionmemd.notes.model.api import Api, NotSent, Reply
+from sessionmemd.settings import ModelSettings, StartError
+
+# Given no key at all, either SDK would look for the user's own and send that.
+_NO_KEY = "none"
+_KEY = re.compile(r"[!-~]+")
+
+
+class _Keyless:
+    """Conversations must be stored even so, which is why a missing key does not stop the start."""
+
+    def __init__(self, variable: str) -> None:
+        self._variable = variable
+
+    async def ask(self, rules: str, prompt: str, schema: dict[str, Any]) -> Reply:
+        raise NotSent(
+            f"the model has no key: set {self._variable} to one (printable ASCII, no spaces) "
+            "in the daemon's environment, and restart it"
+        )
+
+    async def aclose(self) -> None:
+        pass
+
+
+def open_api(settings: ModelSettings, environment: Mapping[str, str]) -> Api:
+    """Import the SDK, which takes a second or two. Raises StartError."""
+    make_api = _import_api(settings.provider)
+    if settings.base_url and not settings.api_key_env:
+        return make_api(settings, _NO_KEY)
+    variable = settings.api_key_env or f"{settings.provider.upper()}_API_KEY"
+    key = environment.get(variable, "").strip()
+    return make_api(settings, key) if _KEY.fullmatch(key) else _Keyless(variable)
+
+
+def _import_api(provider: str) -> Callable[[ModelSettings, str], Api]:
+    try:
+        if provider == "openai":
+            from sessionmemd.notes.model.openai_api import OpenAIApi
+
+            return OpenAIApi
+        from sessionmemd.notes.model.anthropic_api import AnthropicApi
+
+        return AnthropicApi
+    except ImportError as error:
+        raise StartError(
+            f"model.provider: {error}; install the extra: pip install 'sessionmemd[{provider}]'"
+        ) from None
