@@ -94,7 +94,9 @@ class Envelope(Struct, rename="camel", gc=False):
     def is_entry(self) -> bool:
         if self.type == "message":
             return isinstance(self.message, MessageHead)
-        return self.type != "session" and (bool(self.id) or self.type in KINDS_BY_TYPE)
+        # Version 1 has no ids, so there only the timestamp vouches for a type that we don't know.
+        vouched_for = bool(self.id or self.timestamp) or self.type in KINDS_BY_TYPE
+        return self.type != "session" and vouched_for
 
     def classify(self) -> tuple[Kind, Usage | None]:
         """Return the entry's kind, and the usage that counts towards the session's totals."""

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from sessionmem.protocol import jsontext
-from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.index import VERSION
 
 
@@ -35,7 +34,7 @@ def complete_header(header: bytes | None, fallback: bytes) -> bytes:
     usable = {
         name: text
         for name, text in members.items()
-        if name not in needed or (name != "version" and isinstance(read_value(text), str))
+        if name not in needed or (name != "version" and text.startswith(b'"') and text != b'""')
     }
     completed = jsontext.join_object(needed | usable)
     return header if jsontext.same_value(header, completed) else completed

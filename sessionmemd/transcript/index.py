@@ -1,5 +1,7 @@
 """All that scanning a transcript yields. It holds no conversation text, and can be rebuilt."""
 
+import sys
+
 from msgspec import Struct, field
 
 from sessionmem.protocol.replies import Damage
@@ -9,10 +11,11 @@ from sessionmemd.transcript.tree import Tree
 
 VERSION = 3
 
-# Measured with tracemalloc on CPython 3.11, and rounded up.
+# Measured with tracemalloc on CPython 3.11, just after the dicts have grown, and rounded up.
 _EMPTY_BYTES = 2_500
-_ENTRY_BYTES = 190
-_DAMAGE_BYTES = 400
+_ENTRY_BYTES = 165
+_EXTRA_BYTES = 120  # For an entry's link, label or unknown type.
+_DAMAGE_BYTES = 480
 
 
 class Index(Struct):
@@ -51,6 +54,7 @@ class Index(Struct):
     @property
     def weight(self) -> int:
         """The memory that this index takes, in bytes."""
-        rows = len(self.tree) + len(self.tree.links) + len(self.totals.labels)
-        texts = self.text_bytes + len(self.header or b"")
-        return _EMPTY_BYTES + rows * _ENTRY_BYTES + len(self.damage) * _DAMAGE_BYTES + texts
+        extras = len(self.tree.links) + len(self.tree.unknown_types) + len(self.totals.labels)
+        rows = len(self.tree) * _ENTRY_BYTES + extras * _EXTRA_BYTES
+        texts = self.text_bytes + len(self.header or b"") + sys.getsizeof(self.totals.name)
+        return _EMPTY_BYTES + rows + len(self.damage) * _DAMAGE_BYTES + texts

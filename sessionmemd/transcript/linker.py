@@ -110,9 +110,10 @@ class Linker:
         position = len(tree.ids)
         kind, usage = envelope.classify()
         parent = self._find_parent(envelope, position)
-        entry_id = self._choose_id(envelope, position)
         if kind in _LINKING_KINDS and (link := self._find_link(envelope, kind)) is not None:
             tree.links[position] = link
+        # After the links, so that an entry that reuses an id cannot be its own target.
+        entry_id = self._choose_id(envelope, position)
         if kind is Kind.UNKNOWN:
             tree.unknown_types[position] = envelope.type
         if isinstance(envelope.message, MessageHead):
@@ -128,10 +129,14 @@ class Linker:
         tree.offsets.append(record.offset)
         tree.lengths.append(len(record.stored))
         tree.digests.append(zlib.crc32(record.stored, tree.digest_at(parent)))
-        moves_leaf = kind is Kind.LEAF and position not in tree.broken
+        # A leaf entry whose target is a guess is itself the leaf, so that reading reports it.
+        moves_leaf = kind is Kind.LEAF and all(f.kind != "missing_target" for f in self._faults)
         tree.leaf = tree.links[position] if moves_leaf else position
         index.totals.add(envelope, kind, usage)
-        index.text_bytes += len(entry_id) + len(envelope.type) + len(envelope.label)
+        index.text_bytes += len(entry_id) + len(envelope.type)
+        if kind is Kind.LABEL:
+            # One emoji makes Python spend four bytes on each character.
+            index.text_bytes += len(envelope.target_id) + 4 * len(envelope.label)
 
     def _begin_without_header(self, first: Envelope) -> None:
         known_type = first.type == "message" or first.type in KINDS_BY_TYPE
@@ -151,7 +156,9 @@ class Linker:
     def _choose_id(self, envelope: Envelope, position: int) -> str:
         if envelope.id and envelope.id not in self._tree.positions:
             return envelope.id
-        entry_id = self._make_id(position)
+        # A mend leaves a reused id in place and may change the header, so that can't be its seed.
+        seed = envelope.id.encode() if envelope.id else self._index.header or b""
+        entry_id = self._make_id(seed, position)
         if envelope.id:
             self._index.namesakes[envelope.id] = position
             self._guess(
@@ -165,9 +172,9 @@ class Linker:
             self._fault("missing_id", f'the entry has no id, and is given "{entry_id}"')
         return entry_id
 
-    def _make_id(self, position: int) -> str:
+    def _make_id(self, seed: bytes, position: int) -> str:
         # An odd multiplier permutes the 32-bit numbers, so no two positions get one id.
-        number = zlib.crc32(self._index.header or b"") + (position + 1) * 0x9E3779B1
+        number = zlib.crc32(seed) + (position + 1) * 0x9E3779B1
         while (entry_id := f"{number % 2**32:08x}") in self._tree.positions:
             number += 1
         return entry_id

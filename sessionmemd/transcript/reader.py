@@ -40,14 +40,21 @@ class Reader:
             members = jsontext.split_object(text)
             message = jsontext.split_object(members["message"]) | {"role": b'"custom"'}
             text = jsontext.join_object(members | {"message": jsontext.join_object(message)})
-        if quirks & Quirk.UNLINKED and not quirks & Quirk.GUESSED:
-            text = self._relink(position, text)
+        if quirks & Quirk.UNLINKED:
+            members = jsontext.split_object(text)
+            # Only a link that names something can be wrong, so those that are lacking are certain.
+            links = self._links(position, members)
+            lacking = {name: links[name] for name in links if not _is_id(members.get(name, b""))}
+            text = _with_links(members, lacking)
         return text
 
     def repaired_entry(self, position: int) -> bytes:
         """Return the entry with the guesses filled in too."""
         text = self.entry(position)
-        return self._relink(position, text) if self.tree.quirks[position] & Quirk.GUESSED else text
+        if not self.tree.quirks[position] & Quirk.GUESSED:
+            return text
+        members = jsontext.split_object(text)
+        return _with_links(members, self._links(position, members))
 
     def _stored(self, position: int) -> bytes:
         tree = self.tree
@@ -63,17 +70,25 @@ class Reader:
             raise FileChanged
         return text
 
-    def _relink(self, position: int, text: bytes) -> bytes:
+    def _links(self, position: int, members: dict[str, bytes]) -> dict[str, bytes]:
+        """Return the entry's id and links as the tree has them."""
         tree = self.tree
-        members = jsontext.split_object(text)
-        links = {
-            "id": jsontext.encode(tree.ids[position]),
-            "parentId": jsontext.encode(tree.id_at(tree.parents[position])),
-        }
-        is_compaction = tree.kinds[position] == Kind.COMPACTION
-        if position in tree.links and "retainedTail" not in members:
-            name = "firstKeptEntryId" if is_compaction else "targetId"
-            links[name] = jsontext.encode(tree.id_at(tree.links[position]))
-        if is_compaction:
-            members.pop("firstKeptEntryIndex", None)
-        return jsontext.join_object({"type": members["type"]} | links | members | links)
+        links = {"id": tree.ids[position], "parentId": tree.id_at(tree.parents[position])}
+        if position in tree.links:
+            target = tree.id_at(tree.links[position])
+            if tree.kinds[position] != Kind.COMPACTION:
+                links["targetId"] = target
+            elif not members.get("retainedTail", b"").startswith(b"["):
+                links["firstKeptEntryId"] = target
+        return {name: jsontext.encode(value) for name, value in links.items()}
+
+
+def _is_id(value: bytes) -> bool:
+    return value.startswith(b'"') and value != b'""'
+
+
+def _with_links(members: dict[str, bytes], links: dict[str, bytes]) -> bytes:
+    linked = {"type": members["type"]} | links | members | links
+    if "firstKeptEntryId" in links:
+        linked.pop("firstKeptEntryIndex", None)
+    return jsontext.join_object(linked)

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 # Inside a JSON string every quote is escaped, so this matches no conversation text.
 _OBJECT_START = re.compile(r'\{\s*"\w+"\s*:')
 _INSIDE_A_VALUE = re.compile(r"\s*[,\]}]")
+_BLANK = re.compile(r"\s*")
+_LINE_END = re.compile(r"\s*\n")
 # Each failed parse costs up to the length of the line.
 _MOST_FRAGMENTS = 256
 
@@ -19,7 +21,7 @@ def find_records(line: bytes) -> Iterator[tuple[int, int]]:
     """
     text = line.decode("latin-1")  # One character for each byte, so that offsets carry over.
     decoder = json.JSONDecoder(parse_int=str)
-    position = fragments = 0
+    position = fragments = whole_up_to = 0
     while fragments < _MOST_FRAGMENTS and (match := _OBJECT_START.search(text, position)):
         start = match.start()
         try:
@@ -28,13 +30,18 @@ def find_records(line: bytes) -> Iterator[tuple[int, int]]:
             fragments += 1
             position = start + 1
             continue
-        if not fragments or _stands_alone(value, text, start, position):
+        if _BLANK.fullmatch(text, whole_up_to, start) or _stands_alone(
+            value, text, start, position
+        ):
+            whole_up_to = position
             yield start, position
 
 
 def _stands_alone(value: dict[str, object], text: str, start: int, stop: int) -> bool:
     if not isinstance(value.get("timestamp"), str) or _INSIDE_A_VALUE.match(text, stop):
         return False
-    ends_the_write = text[stop : stop + 1] in ("", "\0")
-    may_be_nested = text[max(start - 16, 0) : start].rstrip().endswith((":", "[", ","))
-    return not (ends_the_write and may_be_nested)
+    if not text[max(start - 16, 0) : start].rstrip().endswith((":", "[", ",")):
+        return True
+    # The fragment was cut either just before this record, or just after this part of itself.
+    # Only a record was written with a newline.
+    return bool(_LINE_END.match(text, stop)) and ("parentId" in value or "message" in value)

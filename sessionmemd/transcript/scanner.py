@@ -50,10 +50,7 @@ class Scanner:
         if start < len(chunk):
             self._unfinished.append(chunk[start:])
         if index.size - self._line_start > LINE_BYTES:
-            raise TooLarge(
-                f"line {index.lines + 1} is longer than the limit of {LINE_BYTES} bytes",
-                {"line": index.lines + 1, "limit": LINE_BYTES},
-            )
+            raise _too_long(index.lines + 1)
 
     def finish(self) -> None:
         """Take what was fed as the whole file."""
@@ -67,6 +64,8 @@ class Scanner:
         index = self._index
         if index.terminated:
             index.lines += 1
+        if len(line) > LINE_BYTES:
+            raise _too_long(index.lines)
         index.terminated = line.endswith(b"\n")
         span = (self._line_start, self._line_start + len(line))
         self._line_start = span[1]
@@ -140,6 +139,13 @@ def _read_record(stored: bytes, offset: int) -> Record | None:
     if envelope is None or not (envelope.is_entry() or envelope.type == "session"):
         return None
     return Record(envelope, stored, offset, garbled=text != stored)
+
+
+def _too_long(line: int) -> TooLarge:
+    return TooLarge(
+        f"line {line} is longer than the limit of {LINE_BYTES} bytes",
+        {"line": line, "limit": LINE_BYTES},
+    )
 
 
 def _not_a_transcript() -> InvalidSession:
