@@ -49,8 +49,9 @@ def test_lease_example_of_the_client_manual(daemon):
 
 def test_protocol_doc_names_every_operation_field_and_error_code():
     text = (ROOT / "docs/protocol.md").read_text()
+    table = text.partition("### Errors")[0]
     for op, request in OPERATIONS.items():
-        (row,) = re.findall(rf"^\| `{op}` \|(.*)\|(.*)\|$", text, re.MULTILINE)
+        (row,) = re.findall(rf"^\| `{op}` \|(.*)\|(.*)\|$", table, re.MULTILINE)
         (reply,) = get_args(request.__orig_bases__[0])
         for cell, fields in zip(row, (request, reply), strict=True):
             if cell.strip().startswith("as "):
