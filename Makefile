@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 export PATH := $(CURDIR)/.tools/node/bin:$(PATH)
 
-.PHONY: demo run test lint tools recall bench soak wheel clean
+.PHONY: demo run test lint tools lint-typescript pictures recall bench soak wheel clean
 
 demo: .venv/runtime
 	$(BIN)/sessionmemd demo
@@ -23,6 +23,12 @@ lint: .venv/dev
 
 # Node and pi, for the TypeScript client and the tests that run the real pi. Needs micromamba.
 tools: clients/typescript/node_modules/.package-lock.json
+
+lint-typescript: tools
+	cd clients/typescript && npm run --silent check
+
+pictures: .venv/runtime
+	$(BIN)/python docs/images/make_pictures.py
 
 recall: .venv/dev
 	$(BIN)/python -m benchmarks.recall

@@ -1,0 +1,1 @@
+"""Measurements of recall, speed and endurance. Each runs as `python -m benchmarks.NAME`."""

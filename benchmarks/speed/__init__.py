@@ -1,0 +1,1 @@
+"""sessionmemd beside its peers, as ratios in one run. docs/benchmarks.md has the method."""

@@ -1,0 +1,55 @@
+"""python -m benchmarks.speed [GROUP...] prints each row with its target, as a Markdown table."""
+
+import argparse
+import tempfile
+from pathlib import Path
+from types import MappingProxyType
+
+from benchmarks.speed.bench import Bench
+from benchmarks.speed.chart import draw_chart
+from benchmarks.speed.extremes import measure_extremes
+from benchmarks.speed.neighbours import measure_neighbours
+from benchmarks.speed.report import HEADING
+from benchmarks.speed.restarts import measure_listing, measure_restart
+from benchmarks.speed.turns import measure_turns
+from benchmarks.speed.workload import Workload
+from benchmarks.speed.writers import measure_writers
+from tests.support.outside import SHARED
+from tests.support.vocabulary import write_vocabulary
+
+# The writers fork, which is cheapest before this process holds 100 MB of conversation.
+GROUPS = MappingProxyType(
+    {
+        "writers": measure_writers,
+        "neighbours": measure_neighbours,
+        "restart": measure_restart,
+        "list": measure_listing,
+        "turns": measure_turns,
+        "extremes": measure_extremes,
+    }
+)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)} (default: all)")
+    parser.add_argument("--shared", type=Path, default=SHARED, help="the folder with transcripts/")
+    parser.add_argument("--chart", type=Path, help="write the chart of turn times to this SVG file")
+    options = parser.parse_args()
+    if unknown := set(options.groups) - set(GROUPS):
+        parser.error(f"there is no group {unknown.pop()!r}")
+    if not (options.shared / "transcripts").is_dir():
+        parser.error(f"{options.shared} has no transcripts/; name the folder with --shared")
+    with tempfile.TemporaryDirectory() as scratch:
+        write_vocabulary(Path(scratch))
+        bench = Bench(Workload(options.shared, Path(scratch)), {"TIKTOKEN_CACHE_DIR": scratch})
+        print(HEADING, flush=True)
+        for group in options.groups or GROUPS:
+            for row in GROUPS[group](bench):
+                print(row, flush=True)
+    if options.chart and bench.chart:
+        options.chart.write_text(draw_chart(bench.chart))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+"""Sessions far past the usual. Time must grow no faster than the file, and memory stay below it."""
+
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from benchmarks.speed.bench import Bench, memory_of
+from benchmarks.speed.report import Figure, Row, timed
+from benchmarks.speed.workload import MB
+
+_SCALE = 10
+
+
+def measure_extremes(bench: Bench) -> Iterator[Row]:
+    """Each case is imported, and its context read, at full size and at a tenth of it."""
+    folder = bench.workload.folder
+    cases: dict[str, Callable[[int], Path]] = {
+        "600 MB session": lambda share: bench.workload.write("big", 600 * MB // share),
+        "10 MB line": lambda share: _write_chain(folder, 1, 10 * MB // share),
+        "chain of 500,000 entries": lambda share: _write_chain(folder, 500_000 // share, 1),
+    }
+    for case, write in cases.items():
+        small, _ = _import_and_read(bench, write(_SCALE))
+        file = write(1)
+        big, peak = _import_and_read(bench, file)
+        yield Row.within(f"Import and read a {case}, against a tenth of it", big, small, None)
+        size = Figure([file.stat().st_size], "MB")
+        yield Row.within("Peak memory for that, against its file", peak, size, None)
+
+
+def _import_and_read(bench: Bench, file: Path) -> tuple[Figure, Figure]:
+    with bench.daemon() as daemon:
+        client = daemon.client()
+        before = memory_of(daemon).resident
+
+        def work() -> None:
+            request = {"op": "read-context", "session": client.import_file(file).session}
+            if len(client.call_raw(json.dumps(request).encode())) < file.stat().st_size / 10:
+                raise RuntimeError(f"the context of {file.name} did not arrive")
+
+        return Figure([timed(work)]), Figure([memory_of(daemon).peak - before], "MB")
+
+
+def _write_chain(folder: Path, entries: int, text_bytes: int) -> Path:
+    file = folder / "chain.jsonl"
+    message = {"role": "user", "content": "x" * text_bytes}
+    with file.open("w") as output:
+        print(json.dumps({"type": "session", "version": 3, "id": "chain"}), file=output)
+        for number in range(entries):
+            links = {"id": f"{number:08x}", "parentId": f"{number - 1:08x}" if number else None}
+            print(json.dumps({"type": "message", **links, "message": message}), file=output)
+    return file
