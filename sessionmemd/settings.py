@@ -1,6 +1,7 @@
 """config.toml. docs/operations.md says what each setting does."""
 
 import re
+import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Literal
@@ -99,7 +100,7 @@ def load_settings(file: Path) -> Settings:
     def to_path(_: type, value: object) -> Path:
         if not isinstance(value, str) or not value:
             raise TypeError("Expected a path")
-        return file.absolute().parent / Path(value).expanduser()
+        return file.absolute().parent / os.path.expanduser(value)
 
     try:
         table = tomllib.loads(file.read_text(encoding="utf-8-sig"))

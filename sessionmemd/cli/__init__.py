@@ -6,11 +6,12 @@ from typing import Any
 
 import click
 
+from sessionmem.places import absolute_path
 from sessionmemd.cli.browse import show, tree
 from sessionmemd.cli.call import call
 from sessionmemd.cli.demo import demo
 from sessionmemd.cli.endings import ending_cleanly
-from sessionmemd.cli.invocation import absolute, socket_option
+from sessionmemd.cli.invocation import socket_option
 from sessionmemd.cli.listing import ls
 from sessionmemd.cli.memory import compact, notes, search
 from sessionmemd.cli.serve import fetch_tokenizer, serve
@@ -57,4 +58,4 @@ class _Program(click.Group):
 def main(socket: Path | None) -> None:
     """Keep AI agents' conversations safe, with notes to compact on."""
     if socket:
-        os.environ["SESSIONMEMD_SOCKET"] = str(absolute(socket))
+        os.environ["SESSIONMEMD_SOCKET"] = str(absolute_path(socket))

@@ -12,17 +12,13 @@ from typing import Any
 import click
 
 from sessionmem import Client, SessionMemError
+from sessionmem.places import absolute_path
 from sessionmem.protocol import codec, replies
 from sessionmemd.cli.terminal import Terminal, plain
 
 # Enough to ride out a restart, without a long silence when a killed daemon left its socket.
 RETRY_SECONDS = 2
 _COMPLETIONS = 200
-
-
-def absolute(path: str | Path) -> Path:
-    """Unlike Path.expanduser, this leaves a file named `~draft` as it is."""
-    return Path(os.path.expanduser(path)).absolute()
 
 
 socket_option = click.option(
@@ -48,7 +44,7 @@ def through_socket(command: Callable[..., None]) -> Callable[..., None]:
     @socket_option
     @functools.wraps(command)
     def run(socket: Path | None, wants_json: bool, **arguments: Any) -> None:
-        out, socket = Terminal(sys.stdout), socket and absolute(socket)
+        out, socket = Terminal(sys.stdout), socket and absolute_path(socket)
         try:
             with Client(socket, retry_seconds=RETRY_SECONDS) as client:
                 command(Invocation(socket, client, out, wants_json), **arguments)

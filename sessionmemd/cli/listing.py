@@ -8,9 +8,10 @@ import click
 from msgspec import structs
 
 from sessionmem import Client, InvalidSession, NotFound
+from sessionmem.places import absolute_path
 from sessionmem.protocol.replies import Listed
 from sessionmemd.cli.amounts import format_duration, format_size
-from sessionmemd.cli.invocation import Invocation, absolute, all_sessions, through_socket
+from sessionmemd.cli.invocation import Invocation, all_sessions, through_socket
 from sessionmemd.cli.terminal import Span, remark
 
 _TITLES = ("MODIFIED", "SIZE", "SESSION")
@@ -34,7 +35,7 @@ def ls(run: Invocation, prefix: str | None, cwd: str | None, limit: int | None, 
 
     With PREFIX, only those whose names start with it.
     """
-    folder = os.path.normpath(absolute(cwd)) if cwd else None
+    folder = os.path.normpath(absolute_path(cwd)) if cwd else None
     sessions = list(islice(all_sessions(run.client, prefix, folder), limit))
     if long:
         sessions = [_describe(run.client, listed) for listed in sessions]

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from sessionmem import places
-from sessionmemd.cli.invocation import absolute
+from sessionmem.places import absolute_path
 from sessionmemd.cli.terminal import plain
 
 _data_dir_option = click.option(
@@ -37,9 +37,9 @@ def serve(socket: Path | None, data_dir: Path | None, config: Path | None) -> No
         config = usual_config
     try:
         run_daemon(
-            absolute(socket or places.default_socket()),
-            absolute(data_dir or places.default_data_dir()),
-            load_settings(absolute(config)) if config else Settings(),
+            absolute_path(socket or places.default_socket()),
+            absolute_path(data_dir or places.default_data_dir()),
+            load_settings(absolute_path(config)) if config else Settings(),
         )
     except StartError as error:
         raise click.ClickException(str(error)) from None
@@ -52,7 +52,7 @@ def fetch_tokenizer(data_dir: Path | None) -> None:
     from sessionmemd.notes.tokens import fetch_vocabulary
 
     try:
-        file = fetch_vocabulary(absolute(data_dir or places.default_data_dir()))
+        file = fetch_vocabulary(absolute_path(data_dir or places.default_data_dir()))
     except (OSError, ValueError) as error:
         raise click.ClickException(
             f"could not fetch the vocabulary: {error}\n"

@@ -10,10 +10,11 @@ import click
 from msgspec import Struct
 
 from sessionmem import BadRequest, Client, DaemonUnavailable, Exists, NotFound, SessionMemError
+from sessionmem.places import absolute_path
 from sessionmem.protocol import replies
 from sessionmemd.cli.amounts import counted
 from sessionmemd.cli.endings import Exit, complain, end, unwinding_on_signals
-from sessionmemd.cli.invocation import Invocation, absolute, session_argument, through_socket
+from sessionmemd.cli.invocation import Invocation, session_argument, through_socket
 from sessionmemd.cli.terminal import Terminal, remark
 
 
@@ -87,7 +88,7 @@ def export(run: Invocation, session: str, output: Path | None, force: bool) -> N
     if output is None or output == Path("-"):
         _print_lines(run.out, snapshot.lines())
         return
-    output = absolute(output)
+    output = absolute_path(output)
     _write_file(output, snapshot.lines(), os.replace if force else os.link)
     entry_count = snapshot.description.entry_count
     if run.wants_json:
@@ -100,7 +101,7 @@ def _find_files(path: Path, report: _Report) -> Iterator[Path]:
     def note_unreadable(error: OSError) -> None:
         report.fail(Path(error.filename), BadRequest(error.strerror or str(error)))
 
-    path = Path(os.path.realpath(absolute(path)))
+    path = Path(os.path.realpath(absolute_path(path)))
     if not os.path.isdir(path):
         yield path
         return

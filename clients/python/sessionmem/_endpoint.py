@@ -4,7 +4,6 @@ import os
 import socket
 import struct
 import time
-from pathlib import Path
 from typing import Any
 
 from sessionmem import places
@@ -45,7 +44,7 @@ class Endpoint:
     def __init__(
         self, path: str | os.PathLike[str] | None, timeout: float | None, retry_seconds: float
     ) -> None:
-        self.path = Path(path).expanduser().absolute() if path else places.default_socket()
+        self.path = places.absolute_path(path) if path else places.default_socket()
         self.timeout = timeout
         self.retry_seconds = retry_seconds
         self.has_answered = False

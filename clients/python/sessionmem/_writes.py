@@ -5,11 +5,11 @@ import secrets
 import time
 import uuid
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from msgspec import Raw
 
+from sessionmem.places import absolute_path
 from sessionmem.protocol import jsontext, requests
 from sessionmem.protocol.replies import Description, JsonObject
 
@@ -37,7 +37,7 @@ def create_request(
 
 
 def import_request(file: str | os.PathLike[str], session: str | None) -> requests.Import:
-    return requests.Import(str(Path(file).expanduser().absolute()), session)
+    return requests.Import(str(absolute_path(file)), session)
 
 
 def header_id_of(description: Description) -> str | None:

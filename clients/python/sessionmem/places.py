@@ -8,7 +8,7 @@ _SOCKET_NAME = "sessionmemd.sock"
 
 def default_socket() -> Path:
     if named := os.environ.get("SESSIONMEMD_SOCKET"):
-        return Path(named).expanduser().absolute()
+        return absolute_path(named)
     # cron sets no XDG_RUNTIME_DIR, yet must find the daemon of the login session.
     runtime = _xdg_folder("XDG_RUNTIME_DIR")
     login_runtime = Path(f"/run/user/{os.getuid()}")
@@ -23,6 +23,11 @@ def default_data_dir() -> Path:
 
 def config_home() -> Path:
     return _xdg_folder("XDG_CONFIG_HOME") or Path.home() / ".config"
+
+
+def absolute_path(path: str | os.PathLike[str]) -> Path:
+    # Path.expanduser would raise for a file that merely starts with a tilde.
+    return Path(os.path.expanduser(path)).absolute()
 
 
 def _xdg_folder(variable: str) -> Path | None:
