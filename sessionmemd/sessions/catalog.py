@@ -8,7 +8,7 @@ from msgspec import Struct
 from sessionmem.protocol.errors import BadRequest
 from sessionmem.protocol.replies import Listed, SessionPage
 from sessionmemd.sessions import folders
-from sessionmemd.storage.disk import Disk
+from sessionmemd.storage.disk import Disk, StrayFile
 from sessionmemd.storage.fingerprint import Fingerprint
 from sessionmemd.storage.pacing import Pacer
 
@@ -81,7 +81,7 @@ async def measure_folder(disk: Disk, folder: str, pacer: Pacer) -> int:
     """Return the bytes of all files below `folder`."""
     try:
         names = disk.list_folder(folder)
-    except (FileNotFoundError, NotADirectoryError):
+    except (FileNotFoundError, StrayFile):
         return 0
     total = 0
     for name in names:

@@ -162,8 +162,7 @@ async def _write_and_sync(view: View, data: bytes) -> bool:
     try:
         await file.sync()
     except OSError as error:
-        log.error("sync failed", session=session.name, error=str(error))
-        session.tainted = True
+        session.taint(error)
         _take_back(view, tail)
         raise
     return alone

@@ -1,15 +1,18 @@
 """Where a session lives. docs/storage.md draws the data folder."""
 
+import contextlib
 import hashlib
 import re
 
 import msgspec
 
-from sessionmem.protocol.errors import BadRequest
+from sessionmem.protocol.errors import BadRequest, InvalidSession, TooLarge
 from sessionmem.protocol.limits import NAME_BYTES
-from sessionmemd.storage.disk import Disk
+from sessionmemd.storage.disk import Disk, StrayFile
 from sessionmemd.storage.scratch import clear_scratch
 from sessionmemd.transcript.envelope import read_value
+from sessionmemd.transcript.index import Index
+from sessionmemd.transcript.scanner import Scanner
 
 SESSIONS = "sessions"
 TRASH = "trash"
@@ -17,7 +20,9 @@ TRASH = "trash"
 TRANSCRIPT = "transcript.jsonl"
 NAMEPLATE = "session.json"
 BACKUPS = "backups"
+TAINT = "sync-failed"
 
+_PEEK_BYTES = 1024
 _CONTROL_OR_SURROGATE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _NOT_IN_A_SLUG = re.compile(r"[^a-z0-9]+")
 
@@ -56,20 +61,20 @@ def read_nameplate(disk: Disk, folder: str) -> str | None:
     try:
         text = disk.read_small_file(f"{folder}/{NAMEPLATE}") or b""
         return msgspec.json.decode(text.decode("utf-8-sig"), type=_Nameplate).session
-    except (NotADirectoryError, ValueError):
+    except (StrayFile, ValueError):
         return None
 
 
 def peek_header(disk: Disk, folder: str) -> dict[str, object]:
     """Return the transcript's header without reading the rest, or nothing if it has none."""
-    try:
-        with disk.open(f"{folder}/{TRANSCRIPT}") as file:
-            length = 4096
-            while b"\n" not in (start := file.read_at(0, length).lstrip()):
-                if length > file.fingerprint().size or length > 2**26:
-                    break
-                length *= 8
-    except FileNotFoundError:
-        return {}
-    header = read_value(start.partition(b"\n")[0].decode("utf-8-sig", "replace").encode())
-    return header if isinstance(header, dict) and header.get("type") == "session" else {}
+    index = Index()
+    unreadable = contextlib.suppress(FileNotFoundError, StrayFile, InvalidSession, TooLarge)
+    with unreadable, disk.open(f"{folder}/{TRANSCRIPT}") as file:
+        scanner, size = Scanner(index, file.read_at), file.fingerprint().size
+        for offset in range(0, size, _PEEK_BYTES):
+            scanner.feed(file.read_at(offset, _PEEK_BYTES))
+            if index.header or index.tree.ids:
+                break
+        else:
+            scanner.finish()
+    return read_value(index.header or b"") or {}

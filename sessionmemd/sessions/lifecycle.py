@@ -76,26 +76,25 @@ async def repair(session: Session, peer: Peer) -> list[Damage]:
 async def delete(session: Session, peer: Peer, header_id: str | None) -> None:
     async with exclusive(session):
         if await _may_delete(session, peer, header_id):
-            session.loaded = None
-            if session.disk.stat(session.folder):
-                await trash.move_to_trash(session.disk, session.folder)
-            await _forget(session)
+            await discard(session)
 
 
 async def purge(session: Session, peer: Peer, header_id: str | None) -> None:
     """Remove the session for good, with all that the trash holds under its name."""
     async with exclusive(session):
         if await _may_delete(session, peer, header_id):
-            await destroy(session)
-            for copy in trash.trashed_copies(session.disk, session.folder):
-                await trash.destroy(session.disk, copy)
+            await discard(session)
+            await trash.destroy(session.disk, trash.trashed_copies(session.disk, session.folder))
 
 
-async def destroy(session: Session) -> None:
-    """With the write lock held, remove the session's folder for good."""
-    session.loaded = None
-    await trash.destroy(session.disk, session.folder)
-    await _forget(session)
+async def discard(session: Session) -> str | None:
+    """With the write lock held, move the session's folder to the trash. Return where it went."""
+    trashed = trash.move_to_trash(session.disk, session.folder)
+    session.loaded, session.tainted = None, False
+    session.changed.fire()
+    # Also with nothing to move: an earlier attempt may have moved it and failed to sync that.
+    await trash.sync_moves(session.disk)
+    return trashed
 
 
 async def _create_once(
@@ -124,7 +123,7 @@ def _require_retry(view: View, header: bytes) -> None:
 
 
 async def _may_delete(session: Session, peer: Peer, header_id: str | None) -> bool:
-    if header_id and session.exists() and _header_id(session) != header_id:
+    if header_id and _header_id(session) not in (None, header_id):
         return False  # A late retry: the session that it meant is gone, and this is a newer one.
     if session.lease.is_held_by(peer):
         # Loading shows whether the file has changed under the lease. One that won't load may go.
@@ -137,10 +136,3 @@ async def _may_delete(session: Session, peer: Peer, header_id: str | None) -> bo
 
 def _header_id(session: Session) -> object:
     return folders.peek_header(session.disk, session.folder).get("id")
-
-
-async def _forget(session: Session) -> None:
-    session.tainted = False
-    session.changed.fire()
-    # An earlier attempt may have moved the folder and failed to sync the move.
-    await session.disk.sync_folder(folders.SESSIONS)

@@ -46,14 +46,15 @@ async def find_doomed(registry: Registry, catalog: Catalog, older_than: float) -
 
 async def remove_doomed(registry: Registry, doomed: Doomed) -> None:
     """A session that has come into use or changed since it was found moves to `in_use`."""
+    discarded = []
     for found in list(doomed.sessions):
         with registry.visit(found.name) as session:
             async with exclusive(session):
                 unchanged = registry.disk.stat(session.path) == found.fingerprint
                 if unchanged and not registry.is_in_use(found.name):
-                    await lifecycle.destroy(session)
+                    discarded.append(await lifecycle.discard(session))
                 else:
                     del doomed.sessions[found]
                     doomed.in_use.append(found.name)
-    for folder in doomed.trashed:
-        await trash.destroy(registry.disk, folder)
+    # Only what was found may go: a session that a client deleted meanwhile stays in the trash.
+    await trash.destroy(registry.disk, [*doomed.trashed, *filter(None, discarded)])

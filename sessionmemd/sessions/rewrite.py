@@ -51,9 +51,8 @@ async def install(session: Session, lines: Iterable[bytes]) -> None:
         await disk.sync_folder(folder)
         if session.exists():
             raise FileChanged
-        if disk.stat(session.folder):
-            # Someone removed the transcript. Its notes must not pass to the new session.
-            await move_to_trash(disk, session.folder)
+        # If someone removed a transcript, its notes must not pass to the new session.
+        move_to_trash(disk, session.folder)
         disk.rename(folder, session.folder)
         session.loaded = None
         try:
@@ -119,6 +118,8 @@ async def _replace(
         await disk.sync_folder(folders.SESSIONS)
     finally:
         session.loaded = loaded
+    with contextlib.suppress(OSError):
+        disk.remove(f"{session.folder}/{folders.TAINT}")
     _adopt(session, loaded)
 
 

@@ -4,6 +4,7 @@ Every request opens the file and compares its fingerprint with the index's, so n
 between requests and no stale entry is served. Readers take the write lock only to load.
 """
 
+import contextlib
 import shlex
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
@@ -85,6 +86,16 @@ class Session:
         if loaded.index.size >= saved_index.WORTH_SAVING_BYTES and not self.tainted:
             saved_index.save_index(self.disk, self.folder, loaded)
 
+    def taint(self, error: OSError) -> None:
+        """Note a failed sync, for the next daemon too.
+
+        The mark needs no sync: it has to last only as long as the page cache that it warns of.
+        """
+        log.error("sync failed", session=self.name, error=str(error))
+        self.tainted = True
+        with contextlib.suppress(OSError):
+            self.disk.create(f"{self.folder}/{folders.TAINT}").close()
+
     def distrust(self, loaded: Loaded) -> None:
         """Drop an index that the file's bytes have proved wrong."""
         if self.loaded is loaded:
@@ -113,6 +124,8 @@ class Session:
         if known is None:
             # A lease keeps its session loaded, so under one this file has only just appeared.
             self.lease.disturb()
+            if self.disk.stat(f"{self.folder}/{folders.TAINT}"):
+                self.tainted = True
             if fingerprint.size >= saved_index.WORTH_SAVING_BYTES:
                 known = await saved_index.load_index(self.disk, self.folder)
             if known and known.fingerprint == fingerprint:
@@ -138,8 +151,7 @@ class Session:
         try:
             await file.sync()
         except OSError as error:
-            log.error("sync failed", session=self.name, error=str(error))
-            self.tainted = True
+            self.taint(error)
             return
         await self.disk.sync_folder(self.folder)
 

@@ -1,19 +1,30 @@
-"""The trash: whole session folders, each renamed to `<folder>.<nanoseconds at deletion>`."""
+"""The trash: whole session folders, each renamed to `<folder>.<nanoseconds at deletion>`.
+
+What goes for good passes through here too. It leaves `sessions/` in one rename, and whatever an
+error or a crash leaves of it is found by the next attempt.
+"""
 
 import re
 import time
+from collections.abc import Iterable
 
 import anyio.to_thread
 
 from sessionmemd.sessions.folders import SESSIONS, TRASH
 from sessionmemd.storage.disk import Disk
-from sessionmemd.storage.scratch import scratch_name
 
 _OUR_NAME = re.compile(r".+-[0-9a-f]{24}\.\d+")
 
 
-async def move_to_trash(disk: Disk, folder: str) -> None:
-    disk.rename(folder, f"{TRASH}/{folder.rpartition('/')[2]}.{time.time_ns()}")
+def move_to_trash(disk: Disk, folder: str) -> str | None:
+    if disk.stat(folder) is None:
+        return None
+    trashed = f"{TRASH}/{folder.rpartition('/')[2]}.{time.time_ns()}"
+    disk.rename(folder, trashed)
+    return trashed
+
+
+async def sync_moves(disk: Disk) -> None:
     await disk.sync_folder(TRASH)
     await disk.sync_folder(SESSIONS)
 
@@ -28,12 +39,7 @@ def trashed_copies(disk: Disk, folder: str) -> list[str]:
     return [path for path in list_trash(disk) if path.startswith(prefix)]
 
 
-async def destroy(disk: Disk, folder: str) -> None:
-    """Remove a folder for good. It leaves in one rename, so a crash cannot leave half of it."""
-    doomed = scratch_name()
-    try:
-        disk.rename(folder, doomed)
-    except FileNotFoundError:
-        return
-    await disk.sync_folder(folder.rpartition("/")[0])
-    await anyio.to_thread.run_sync(disk.remove, doomed)
+async def destroy(disk: Disk, trashed: Iterable[str]) -> None:
+    for folder in trashed:
+        await anyio.to_thread.run_sync(disk.remove, folder)
+    await disk.sync_folder(TRASH)

@@ -10,9 +10,14 @@ from typing import Self
 from sessionmemd.storage.fingerprint import Fingerprint
 
 
+class StrayFile(OSError):
+    """A symbolic link, a FIFO or the like stands where a file or a folder of ours belongs."""
+
+
 class File(ABC):
     @abstractmethod
-    def fingerprint(self) -> Fingerprint: ...
+    def fingerprint(self) -> Fingerprint:
+        """Raises StrayFile unless this is a regular file."""
 
     @abstractmethod
     def read_at(self, offset: int, length: int) -> bytes: ...
@@ -90,6 +95,6 @@ class Disk(ABC):
         """Read a file of a few kilobytes on the spot, or return None if it is not there."""
         try:
             with self.open(path) as file:
-                return file.read_at(0, 64 * 1024)
+                return file.read_at(0, min(file.fingerprint().size, 64 * 1024))
         except FileNotFoundError:
             return None

@@ -12,7 +12,7 @@ from typing import TypeAlias
 import aiofiles
 import anyio.to_thread
 
-from sessionmemd.storage.disk import Disk, File
+from sessionmemd.storage.disk import Disk, File, StrayFile
 from sessionmemd.storage.fingerprint import Fingerprint
 
 Sync: TypeAlias = Callable[[Callable[[int], None], int], Awaitable[None]]
@@ -40,7 +40,7 @@ class PosixFile(File):
     def fingerprint(self) -> Fingerprint:
         status = os.fstat(self.descriptor)
         if not stat.S_ISREG(status.st_mode):
-            raise OSError(errno.EINVAL, "Not a regular file")
+            raise StrayFile(errno.EINVAL, "Not a regular file")
         return Fingerprint.of(status)
 
     def read_at(self, offset: int, length: int) -> bytes:
@@ -143,9 +143,10 @@ class PosixDisk(Disk):
                 parent = child
             return os.open(name, flags, 0o600, dir_fd=parent)
         except OSError as error:
-            is_link = error.errno in (errno.ELOOP, errno.ENOTDIR)
-            reason = "A symbolic link or a stray file is in the way" if is_link else error.strerror
-            raise OSError(error.errno, reason, self.absolute(path)) from None
+            if error.errno in (errno.ELOOP, errno.ENOTDIR, errno.ENXIO):
+                reason = "A symbolic link or a stray file is in the way"
+                raise StrayFile(error.errno, reason, self.absolute(path)) from None
+            raise OSError(error.errno, error.strerror, self.absolute(path)) from None
         finally:
             if parent != self._descriptor:
                 os.close(parent)

@@ -20,14 +20,10 @@ def clear_scratch(disk: Disk) -> None:
         disk.remove(f"{SCRATCH}/{name}")
 
 
-def scratch_name() -> str:
-    return f"{SCRATCH}/{secrets.token_hex(8)}"
-
-
 @contextlib.contextmanager
 def scratch_path(disk: Disk) -> Iterator[str]:
     """Lend an unused path, and remove whatever is still there afterwards."""
-    path = scratch_name()
+    path = f"{SCRATCH}/{secrets.token_hex(8)}"
     try:
         yield path
     finally:
