@@ -216,13 +216,14 @@ async def test_any_id_has_a_session_of_its_own(daemon, name):
 
 
 async def test_cancelled_add_has_landed_when_it_returns(session):
-    adding = asyncio.create_task(session.add_items([said("Keep me")]))
+    item = said("More than a socket takes at once. " * 30_000)
+    adding = asyncio.create_task(session.add_items([item]))
     await asyncio.sleep(0)
     adding.cancel()
     with pytest.raises(asyncio.CancelledError):
         await adding
 
-    assert await session.get_items() == [said("Keep me")]
+    assert await session.get_items() == [item]
 
 
 async def test_absent_daemon_is_an_error_and_not_an_empty_history(tmp_path):

@@ -1,7 +1,6 @@
 """Keys, a user's own template and prompt, and the settings that stop the start."""
 
 import re
-import subprocess
 import sys
 
 import pytest
@@ -9,10 +8,12 @@ import pytest
 from sessionmemd.notes.model.prompt import parse_prompt
 from sessionmemd.notes.model.providers import open_api
 from sessionmemd.notes.reviser import ModelError
+from sessionmemd.server.note_tools import load_note_tools
 from sessionmemd.settings import ModelSettings, StartError, load_settings
 from tests.support.daemon import toml
 from tests.support.entries import user
 from tests.support.model_server import PROVIDERS, ModelServer, item, notes_down
+from tests.support.simulated_disk import SimulatedDisk
 
 VENDOR_KEY = "the-vendor-key-of-the-tests"
 VENDOR_VARIABLES = (
@@ -44,15 +45,6 @@ async def ask(settings, environment):
         await api.aclose()
 
 
-def refusal_to_start(daemon):
-    ended = subprocess.run(
-        daemon.serve_command, env=daemon.env, capture_output=True, text=True, timeout=60
-    )
-    assert ended.returncode != 0
-    assert "Traceback" not in ended.stderr
-    return ended.stderr
-
-
 @pytest.mark.parametrize("provider", PROVIDERS)
 async def test_vendor_key_goes_to_a_base_url_only_if_named(provider, server, monkeypatch):
     environment = dict.fromkeys(VENDOR_VARIABLES, VENDOR_KEY)
@@ -76,6 +68,14 @@ async def test_unusable_key_is_not_sent_or_shown(key, server):
     assert server.calls == []
 
 
+def test_unusable_proxy_is_a_start_error(server, monkeypatch):
+    monkeypatch.setenv("https_proxy", "gopher://127.0.0.1")
+    monkeypatch.delenv("no_proxy", raising=False)
+
+    with pytest.raises(StartError, match="proxy variables"):
+        open_api(ModelSettings(**server.settings("openai")), {})
+
+
 def test_missing_key_costs_nothing_and_shows_in_last_error(new_daemon, server):
     model = server.settings("openai", api_key_env="NOTES_KEY", backoff_seconds=600)
     client = new_daemon({"model": model}).start().client()
@@ -92,7 +92,7 @@ def test_missing_key_costs_nothing_and_shows_in_last_error(new_daemon, server):
 
 def test_own_template_and_prompt_are_used(new_daemon, server):
     files = {"template": "template.md", "prompt": "prompt.txt"}
-    daemon = new_daemon({"model": server.settings("anthropic"), "notes": files})
+    daemon = new_daemon({"model": server.settings("openai"), "notes": files})
     (daemon.home / "template.md").write_text("# Ziele\n{{asked}}\n# Risiken\n{{model.risks}}\n")
     prompt = "\ufeffSchreibe über {{ sections }}:\r\n{{messages}}\r\n"
     (daemon.home / "prompt.txt").write_bytes(prompt.encode())
@@ -113,7 +113,10 @@ def test_sdks_are_needed_only_with_a_model(new_daemon, server):
     daemon.stop()
 
     daemon.configure({"model": server.settings("anthropic")})
-    assert "pip install 'sessionmemd[anthropic]'" in refusal_to_start(daemon)
+    ended = daemon.run("serve", "--data-dir", daemon.data_dir, "--config", daemon.config)
+    assert ended.returncode != 0
+    assert "pip install 'sessionmemd[anthropic]'" in ended.stderr
+    assert "Traceback" not in ended.stderr
 
 
 @pytest.mark.parametrize(
@@ -127,12 +130,14 @@ def test_sdks_are_needed_only_with_a_model(new_daemon, server):
     ],
     ids=["missing", "utf-16", "unknown variable", "too long", "no section"],
 )
-def test_unusable_file_stops_the_start(new_daemon, server, setting, content, fix):
-    daemon = new_daemon({"model": server.settings("openai"), "notes": {setting: "file"}})
+def test_unusable_file_is_a_start_error(server, tmp_path, setting, content, fix):
+    config = tmp_path / "config.toml"
+    config.write_text(toml({"model": server.settings("openai"), "notes": {setting: "file"}}))
     if content:
-        (daemon.home / "file").write_bytes(content)
+        (tmp_path / "file").write_bytes(content)
 
-    assert fix in refusal_to_start(daemon)
+    with pytest.raises(StartError, match=re.escape(fix)):
+        load_note_tools(load_settings(config), SimulatedDisk(tmp_path))
 
 
 @pytest.mark.parametrize(

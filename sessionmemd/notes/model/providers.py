@@ -34,11 +34,20 @@ class _Keyless:
 def open_api(settings: ModelSettings, environment: Mapping[str, str]) -> Api:
     """Import the SDK, which takes a second or two. Raises StartError."""
     make_api = _import_api(settings.provider)
-    if settings.base_url and not settings.api_key_env:
-        return make_api(settings, _NO_KEY)
-    variable = settings.api_key_env or f"{settings.provider.upper()}_API_KEY"
-    key = environment.get(variable, "").strip()
-    return make_api(settings, key) if _KEY.fullmatch(key) else _Keyless(variable)
+    key = _NO_KEY
+    if settings.api_key_env or not settings.base_url:
+        variable = settings.api_key_env or f"{settings.provider.upper()}_API_KEY"
+        key = environment.get(variable, "").strip()
+        if not _KEY.fullmatch(key):
+            return _Keyless(variable)
+    try:
+        return make_api(settings, key)
+    except Exception as fault:
+        # Its message could quote a URL with a password in it.
+        raise StartError(
+            f"model: the SDK raised {type(fault).__name__} as it was set up; check model.base_url, "
+            f"and the daemon's {settings.provider.upper()}_*, SSL_CERT_* and proxy variables"
+        ) from None
 
 
 def _import_api(provider: str) -> Callable[[ModelSettings, str], Api]:
