@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import select
 import socket
 import time
 
@@ -27,8 +28,8 @@ def start_with_large_sessions(daemon):
     with contextlib.closing(daemon.start().wire()) as wire:
         # The daemon holds a reply of the first size whole, and sends one of the second in pieces.
         for session, mebibytes in [("held", 3), ("streamed", 12)]:
-            for _ in range(mebibytes):
-                wire.ok("append", session=session, entries=[user("x" * (MIB // 16))] * 16)
+            for _ in range(8 * mebibytes):  # Each is too small for the stall time to apply.
+                wire.ok("append", session=session, entries=[user("x" * (MIB // 16))] * 2)
     return daemon
 
 
@@ -244,6 +245,9 @@ def test_reader_that_holds_shared_memory_is_dropped_and_others_may_pause(impatie
     pauser, idler = impatient.wire(), impatient.wire()
     start_reading(pauser, "streamed")
     start_reading(idler, "held")
+    hangup = select.poll()
+    hangup.register(idler.socket, select.POLLHUP)
+    hangup.poll()
     eventually(lambda: "limits.stall_seconds" in impatient.log.read_text())
     with pytest.raises(json.JSONDecodeError):
         idler.receive()

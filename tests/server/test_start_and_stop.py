@@ -1,17 +1,21 @@
 import contextlib
+import json
 import os
+import re
 import signal
 import socket
 import stat
 import subprocess
 import sys
 
+import msgspec
 import pytest
 
 from sessionmemd.server import claims
-from sessionmemd.settings import StartError, load_settings
+from sessionmemd.settings import Settings, StartError, load_settings
 from tests.support.daemon import Daemon
 from tests.support.entries import ids, user
+from tests.support.outside import ROOT
 from tests.support.watching import eventually, wait_until_taken
 
 NOBODY = 65534
@@ -228,3 +232,11 @@ def test_socket_that_took_our_place_outlives_us(home):
         (home / "s").unlink()
         socket.create_server(str(home / "s"), family=socket.AF_UNIX).close()
     assert (home / "s").is_socket()
+
+
+def test_manual_lists_every_setting_with_its_default():
+    manual = (ROOT / "docs/operations.md").read_text()
+    for section, table in msgspec.to_builtins(Settings()).items():
+        for key, default in (table or {}).items():
+            (row,) = re.findall(rf"^\| `{section}\.{key}` \|(.*?)\|", manual, re.MULTILINE)
+            assert default is None or json.loads(row.strip(" `")) == default
