@@ -24,6 +24,7 @@ from sessionmemd.transcript.reader import ReadAt
 from sessionmemd.transcript.tree import NO_ENTRY, Quirk, new_column
 
 _LINKING_KINDS = frozenset({Kind.COMPACTION, Kind.LEAF, Kind.CONTEXT_EDIT})
+_DOUBTS = ("missing_target", "duplicate_id")
 
 
 class Record(Struct, gc=False):
@@ -71,9 +72,10 @@ class Linker:
     def _add_header(self, record: Record) -> None:
         version = read_value(record.envelope.version)
         if version not in (None, 1, 2, VERSION):
+            remedy = "upgrade sessionmemd" if isinstance(version, int) else "it must be a number"
             raise InvalidSession(
                 f"line {self._index.lines}: the session has format version {version!r:.40}, and "
-                f"this daemon reads versions 1 to {VERSION}; upgrade sessionmemd",
+                f"this daemon reads versions 1 to {VERSION}; {remedy}",
                 {"line": self._index.lines},
             )
         if self.has_begun:
@@ -129,8 +131,8 @@ class Linker:
         tree.offsets.append(record.offset)
         tree.lengths.append(len(record.stored))
         tree.digests.append(zlib.crc32(record.stored, tree.digest_at(parent)))
-        # A leaf entry whose target is a guess is itself the leaf, so that reading reports it.
-        moves_leaf = kind is Kind.LEAF and all(f.kind != "missing_target" for f in self._faults)
+        # A leaf entry whose move is in doubt is itself the leaf, so that reading reports it.
+        moves_leaf = kind is Kind.LEAF and all(f.kind not in _DOUBTS for f in self._faults)
         tree.leaf = tree.links[position] if moves_leaf else position
         index.totals.add(envelope, kind, usage)
         index.text_bytes += len(entry_id) + len(envelope.type)

@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Iterator
 
+from sessionmemd.transcript.envelope import KINDS_BY_TYPE
+
 # Inside a JSON string every quote is escaped, so this matches no conversation text.
 _OBJECT_START = re.compile(r'\{\s*"\w+"\s*:')
 _INSIDE_A_VALUE = re.compile(r"\s*[,\]}]")
@@ -44,4 +46,5 @@ def _stands_alone(value: dict[str, object], text: str, start: int, stop: int) ->
         return True
     # The fragment was cut either just before this record, or just after this part of itself.
     # Only a record was written with a newline.
-    return bool(_LINE_END.match(text, stop)) and ("parentId" in value or "message" in value)
+    is_pis = "parentId" in value or value.get("type") in ("session", "message", *KINDS_BY_TYPE)
+    return is_pis and bool(_LINE_END.match(text, stop))

@@ -131,9 +131,10 @@ def test_import_never_overwrites_another_session(store, bring, other):
         (jsonl({"role": "user", "content": "hi"}), "not a pi session file"),
         (json.dumps([HEADER, stored("a", None)], indent=1).encode(), "not a pi session file"),
         (jsonl(HEADER, stored("a", None)).decode().encode("utf-16"), "UTF-8"),
+        (jsonl(HEADER | {"version": "3"}), "must be a number"),
         (b"a,b\n" * 5000, "not a pi session file"),
     ],
-    ids=["empty", "claude", "codex", "chat", "array", "utf-16", "csv"],
+    ids=["empty", "claude", "codex", "chat", "array", "utf-16", "quoted version", "csv"],
 )
 def test_another_format_is_refused_with_its_name_and_the_cause(store, bring, source, data, cause):
     error = bring(data, session="s")["error"]

@@ -146,6 +146,15 @@ def test_a_write_torn_at_any_byte_yields_no_entry_that_nobody_wrote(then, spaced
         assert ids(entries_in(start + line[:cut] + sequel)) == expected, line[:cut]
 
 
+@pytest.mark.parametrize("number", range(3))
+def test_any_record_of_version_1_is_found_behind_a_fragment_of_any_length(number):
+    cut = {"type": "compaction", "firstKeptEntryIndex": 0, "timestamp": TIME}
+    lines = jsonl(HEADER | {"version": 1}, user("a", timestamp=TIME), cut).splitlines()
+    for length in range(1, len(lines[number])):
+        damaged = [*lines[:number], lines[number][:length] + lines[number], *lines[number + 1 :]]
+        assert entries_in(lines_of(damaged)) == entries_in(lines_of(lines))
+
+
 def test_a_write_whose_start_never_arrived_yields_no_entry_that_nobody_wrote():
     start, line = jsonl(HEADER, stored("a", None)), jsonl(quoting_entry())
     for cut in range(1, len(line)):
