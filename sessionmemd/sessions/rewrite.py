@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 
+from sessionmem.protocol.errors import Busy
 from sessionmemd.sessions import folders, saved_index
 from sessionmemd.sessions.loading import Loaded, feed_paced
 from sessionmemd.sessions.session import Session, View
@@ -107,7 +108,8 @@ async def _replace(
         if spans:
             await _back_up(view, spans, backup)
         if disk.stat(session.path) != view.loaded.fingerprint:
-            raise FileChanged
+            # The index stays: by it, the next load tells a takeover from a mere chmod.
+            raise Busy("another program touched the file while it was being rewritten; try again")
         saved_index.discard_index(disk, session.folder)
         disk.rename(scratch, session.path)
         # Until the rename is synced, a crash could bring the old file back.

@@ -1,10 +1,12 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from sessionmem import AsyncClient, Client, Conflict, LeaseLost, Locked
+from sessionmemd.sessions import lease
 from tests.support.entries import user
 
 WRITES = {
@@ -104,7 +106,7 @@ def test_a_hung_holder_loses_the_lease_and_is_told_on_its_next_write(store):
 
 def test_each_request_of_the_holder_renews_the_lease(store, monkeypatch):
     now = [0]
-    monkeypatch.setattr("anyio.current_time", lambda: now[0])
+    monkeypatch.setattr(lease, "anyio", SimpleNamespace(current_time=lambda: now[0]))
     other = store.connect()
     store.ok("lock", session="s", ttl=10)
     for now[0] in (8, 16, 24):

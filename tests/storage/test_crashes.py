@@ -149,6 +149,8 @@ class Judge:
                 with running(image) as store:
                     assert state(store, self._case.shown) == self._case.states[-1]
                     assert store.ask("check", session=self._case.shown).get("damage", []) == []
+                    listed = [found["session"] for found in store.ok("list")["sessions"]]
+                    assert (self._case.shown in listed) == (self._case.op != "delete")
                 assert self._case.files_after(image.files())
                 assert self._case.files_acknowledged(image.files())
 
@@ -156,6 +158,9 @@ class Judge:
         case = self._case
         found = state(store, case.shown)
         assert found in case.states
+        if case.op != "delete":
+            # What a rewrite drops is at every moment in the transcript or in a backup.
+            assert holds("sessions/", case.content.splitlines()[-1])(disk.files())
         store.ok(case.op, **case.fields)
         assert state(store, case.shown) == case.states[-1]
         self.require_acknowledged(disk)

@@ -1,10 +1,12 @@
 """Acknowledged means on disk, and a failed sync is never trusted again."""
 
+import errno
+
 import pytest
 
-from tests.support.entries import user
+from tests.support.entries import jsonl, stored, user
 from tests.support.in_process import NO_CACHE, running, transcript_of
-from tests.support.simulated_disk import Gate, SimulatedDisk, kill, power_cut
+from tests.support.simulated_disk import Gate, SimulatedDisk, failure, kill, power_cut
 
 TRANSCRIPT = transcript_of("s")
 
@@ -140,6 +142,19 @@ def test_bytes_that_a_killed_daemon_left_unsynced_are_safe_once_acknowledged(sto
     assert after_power_cut(later) == ["a", "b"]
 
 
+def test_a_new_session_that_can_neither_be_synced_nor_taken_back_is_safe_once_acknowledged(disk):
+    def fail(call, path):
+        if (call, path) == ("sync_folder", "sessions") or (call, path[:7]) == ("rename", "scratch"):
+            raise failure(errno.EIO)
+
+    with running(disk) as store:
+        disk.before_call = fail
+        assert store.refusal("append", **appending("a"))["code"] == "storage"
+        disk.before_call = lambda call, path: None
+        store.ok("append", **appending("a"))
+    assert after_power_cut(disk) == ["a"]
+
+
 def test_a_short_write_that_cannot_be_cut_back_is_never_built_on(store, disk):
     disk.room = 20
     disk.fail_next("truncate")
@@ -159,3 +174,44 @@ def test_our_own_failed_writes_are_no_takeover(store, disk):
     store.ok("append", **appending("b"))
     store.ok("append", **appending("c"))
     assert after_power_cut(disk) == ["a", "b", "c"]
+
+
+def intrude_before_our_next_write(disk, data):
+    def intrude(call, path):
+        if call == "write":
+            disk.before_call = lambda call, path: None
+            disk.add_to(TRANSCRIPT, data)
+
+    disk.before_call = intrude
+
+
+def test_an_outside_append_in_the_same_instant_as_ours_costs_neither(store, disk):
+    intrude_before_our_next_write(disk, jsonl(stored("theirs", "a")))
+    store.ok("append", **appending("b"))
+    assert store.ok("get-entry", session="s", id="theirs")["entry"] == stored("theirs", "a")
+    assert store.path_ids("s") == after_power_cut(disk) == ["a", "b"]
+
+
+def test_a_failed_write_is_not_cut_back_through_anothers_bytes(store, disk):
+    intrude_before_our_next_write(disk, jsonl(stored("theirs", "a")))
+    disk.room = 20
+    assert store.refusal("append", **appending("b"))["code"] == "storage"
+    disk.room = None
+    store.ok("append", **appending("c"))
+    assert after_power_cut(disk) == ["a", "theirs", "c"]
+
+
+def test_a_mend_gives_way_to_an_outside_append(store, disk):
+    disk.add_to(TRANSCRIPT, b"junk\n")
+    intrude_before_our_next_write(disk, jsonl(stored("theirs", "a")))
+    assert store.refusal("append", **appending("b"))["code"] == "busy"
+    store.ok("append", **appending("b"))
+    assert after_power_cut(disk) == ["a", "theirs", "b"]
+
+
+def test_a_touch_during_a_mend_is_no_takeover(store, disk):
+    disk.add_to(TRANSCRIPT, b"junk\n")
+    store.ok("lock", session="s")
+    intrude_before_our_next_write(disk, b"")
+    assert store.refusal("append", **appending("b"))["code"] == "busy"
+    store.ok("append", **appending("b"))

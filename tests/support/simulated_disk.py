@@ -79,7 +79,16 @@ def torn_power_cut(node):
     return _Folder({name: torn_power_cut(child) for name, child in node.names.items()})
 
 
-CRASHES = (kill, power_cut, torn_power_cut)
+def reordered_power_cut(node):
+    """The names of files reached the disk, ahead of their bytes and of older changes to folders."""
+    if isinstance(node, _Inode):
+        return _Inode(node.durable)
+    names = {name: child for name, child in node.durable.items() if isinstance(child, _Folder)}
+    names |= {name: child for name, child in node.names.items() if isinstance(child, _Inode)}
+    return _Folder({name: reordered_power_cut(child) for name, child in names.items()})
+
+
+CRASHES = (kill, power_cut, torn_power_cut, reordered_power_cut)
 
 
 class Gate:
@@ -134,6 +143,11 @@ class SimulatedDisk(Disk):
         """Put a synced file in place, as another program might."""
         folder, name = self._place(path)
         folder.names[name] = folder.durable[name] = _Inode(data)
+
+    def add_to(self, path, data):
+        """Append to a file as another program might. With no data, only its times change."""
+        inode = self._find(path)
+        inode.change(inode.data + data)
 
     def step(self, call, path):
         self.calls.append((call, path))
