@@ -1,8 +1,10 @@
 """The commands on what a session remembers: `notes`, `search` and `compact`."""
 
 import click
+import msgspec
 from msgspec import UNSET
 
+from sessionmem.protocol.replies import Hits
 from sessionmem import Session, SessionMemError
 from sessionmemd.cli.invocation import (
     Invocation,
@@ -62,16 +64,16 @@ def search(
     "sessionmemd show" takes them.
     """
     query = " ".join(words)
-    if session is None:
-        hits = run.client.search(query, limit=limit)
-    else:
-        hits = run.client.session(session).search(query, all_branches=all_branches, limit=limit)
+    fields = {"session": session, "all_branches": all_branches, "limit": limit}
+    found = msgspec.convert(run.client.call("search", query=query, **fields), Hits)
     if run.wants_json:
-        run.out.json({"hits": hits})
-    elif hits:
-        draw_hits(run.out, hits, query)
+        run.out.json(found)
+    elif found.hits:
+        draw_hits(run.out, found.hits, query)
     else:
         remark("Nothing found.")
+    if not found.complete:
+        remark("Some sessions are still being indexed. Search again for more.")
 
 
 @click.command()

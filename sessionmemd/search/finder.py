@@ -13,7 +13,7 @@ import anyio
 from msgspec import structs
 
 from sessionmem.protocol.errors import InvalidSession, StorageError
-from sessionmem.protocol.replies import Hit
+from sessionmem.protocol.replies import Hit, Hits
 from sessionmemd.search import tables
 from sessionmemd.search.batches import stands_in
 from sessionmemd.search.coverage import branch_of, text_at
@@ -40,13 +40,14 @@ class Finder:
         self._registry = registry
         self._indexer = indexer
 
-    async def find(self, text: str, scope: Scope, limit: int | None) -> list[Hit]:
+    async def find(self, text: str, scope: Scope, limit: int | None) -> Hits:
         """Return the best hits first."""
         query, limit = parse_query(text), min(limit or DEFAULT_HITS, MOST_HITS)
         if not query.words:
-            return []
+            return Hits([])
+        complete = True
         if scope.session is None:
-            candidates = await self._rank_everywhere(query, scope, limit)
+            candidates, complete = await self._rank_everywhere(query, scope, limit)
         else:
             candidates = await self._rank_in(scope.session, query, scope, limit)
         hits: dict[Candidate, Hit] = {}
@@ -58,7 +59,7 @@ class Finder:
                 await session.read() as view,
             ):
                 hits |= await _confirm(view, own, query, scope)
-        return [hits[candidate] for candidate in candidates if candidate in hits]
+        return Hits([hits[candidate] for candidate in candidates if candidate in hits], complete)
 
     async def _rank_in(self, name: str, query: Query, scope: Scope, limit: int) -> list[Candidate]:
         shard = self._indexer.shards.of(name)
@@ -70,20 +71,23 @@ class Finder:
                 return candidates
         raise StorageError("the search index keeps getting lost; check the disk, and try again")
 
-    async def _rank_everywhere(self, query: Query, scope: Scope, limit: int) -> list[Candidate]:
+    async def _rank_everywhere(
+        self, query: Query, scope: Scope, limit: int
+    ) -> tuple[list[Candidate], bool]:
+        """Also return whether every session caught up in time."""
         shards = self._indexer.shards.all
         deadline = anyio.current_time() + _CATCH_UP_SECONDS
         for _ in range(_ATTEMPTS):
             losses = sum(shard.losses for shard in shards)
             behind = await self._indexer.survey()
-            with anyio.CancelScope(deadline=deadline):
+            with anyio.CancelScope(deadline=deadline) as catching_up:
                 for name in behind:
                     with _skipping_unreadable():
                         await self._indexer.catch_up(name)
             candidates = await _rank(shards, query, scope, limit)
             if sum(shard.losses for shard in shards) == losses:
-                break
-        return candidates
+                return candidates, not catching_up.cancelled_caught
+        return candidates, False
 
 
 @contextlib.contextmanager

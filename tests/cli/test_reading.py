@@ -130,6 +130,14 @@ def test_notes_are_made_if_there_are_none_and_refreshed_on_request(cli, chat):
     assert "lexer" in cli.json("notes", chat.name, "--refresh")["notes"]
 
 
+def test_search_of_all_sessions_can_cover_all_branches(cli, chat, name):
+    chat.append_message("user", f"wombat {name}")
+    chat.set_leaf(None)
+
+    assert cli.json("search", "wombat", name)["hits"] == []
+    assert len(cli.json("search", "wombat", name, "--all-branches")["hits"]) == 1
+
+
 def test_search_finds_what_compact_dropped(cli, chat, name):
     cli("import", SAMPLE, "--session", name)
     before = chat.context()
@@ -141,4 +149,4 @@ def test_search_finds_what_compact_dropped(cli, chat, name):
     assert "deliveries_by_state" not in json.dumps(chat.context())
     heading = cli("search", "deliveries_by_state", "-s", name).stdout.splitlines()[0]
     assert "deliveries_by_state" in cli("show", *heading.split()).stdout
-    assert cli.json("search", "zanzibar", "(", "-s", name) == {"hits": []}
+    assert cli.json("search", "zanzibar", "(", "-s", name) == {"hits": [], "complete": True}

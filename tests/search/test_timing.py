@@ -30,6 +30,15 @@ def test_an_entry_is_found_once_it_is_synced_and_not_before(tmp_path):
         assert (early, found(store, "needle", session="chat")) == ([], ["late"])
 
 
+def test_a_search_of_all_sessions_says_if_it_could_not_catch_up(tmp_path, monkeypatch):
+    with running(SimulatedDisk(tmp_path)) as store:
+        store.ok("append", session="chat", entries=[user("needle " * 500)] * 400)
+        with monkeypatch.context() as patch:
+            patch.setattr("sessionmemd.search.finder._CATCH_UP_SECONDS", 0)
+            assert not store.ok("search", query="needle")["complete"]
+        assert store.ok("search", query="needle")["complete"]
+
+
 def test_a_purge_during_indexing_leaves_no_word(tmp_path):
     disk, reading = SimulatedDisk(tmp_path), threading.Event()
 

@@ -40,8 +40,12 @@ class AsyncClient:
     ) -> replies.Imported:
         return await self._transport.request(_writes.import_request(file, session))
 
-    async def search(self, query: str, *, limit: int | None = None) -> list[replies.Hit]:
-        return (await self._transport.request(requests.Search(query, limit=limit))).hits
+    async def search(
+        self, query: str, *, all_branches: bool = False, limit: int | None = None
+    ) -> list[replies.Hit]:
+        return (
+            await self._transport.request(requests.Search(query, None, all_branches, limit))
+        ).hits
 
     async def prune(self, older_than: float, *, dry_run: bool = False) -> replies.Pruned:
         return await self._transport.request(requests.Prune(older_than, dry_run))

@@ -47,9 +47,11 @@ class Client:
         """Import a pi session file, under its header's id unless `session` names it."""
         return self._transport.request(_writes.import_request(file, session))
 
-    def search(self, query: str, *, limit: int | None = None) -> list[replies.Hit]:
+    def search(
+        self, query: str, *, all_branches: bool = False, limit: int | None = None
+    ) -> list[replies.Hit]:
         """Find plain text in all sessions."""
-        return self._transport.request(requests.Search(query, limit=limit)).hits
+        return self._transport.request(requests.Search(query, None, all_branches, limit)).hits
 
     def prune(self, older_than: float, *, dry_run: bool = False) -> replies.Pruned:
         """Remove for good the trash, and idle sessions last written over so many seconds ago."""

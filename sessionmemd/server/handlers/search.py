@@ -12,4 +12,4 @@ async def search(call: Call, request: requests.Search) -> replies.Hits:
             view.tree.ancestry(view.leaf)  # Damage is reported, not searched around.
     scope = Scope(request.session, request.all_branches)
     with call.waiting():
-        return replies.Hits(await call.daemon.finder.find(request.query, scope, request.limit))
+        return await call.daemon.finder.find(request.query, scope, request.limit)

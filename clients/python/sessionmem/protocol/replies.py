@@ -135,7 +135,10 @@ class Hit(Struct, frozen=True):
 
 
 class Hits(Struct, frozen=True):
+    """`complete` is false if some sessions were still being indexed."""
+
     hits: list[Hit]
+    complete: bool = True
 
 
 class Pruned(Struct, frozen=True):

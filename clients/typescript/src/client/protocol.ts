@@ -123,7 +123,7 @@ export interface Operations {
   };
   search: {
     request: { query: string; session?: string; all_branches?: boolean; limit?: number };
-    reply: { hits: Hit[] };
+    reply: { hits: Hit[]; complete: boolean };
   };
   prune: {
     request: { older_than: number; dry_run?: boolean };
