@@ -132,6 +132,14 @@ async def test_refusal_is_raised_with_its_details(daemon, connect, name):
     assert caught.value.details == {"leaf": leaf}
 
 
+async def test_request_past_the_limit_is_refused_unsent(daemon, connect, name):
+    chat = connect(daemon.socket).session(name)
+
+    with pytest.raises(sessionmem.TooLarge):
+        await chat.append(user("x" * 90 * 2**20))
+    assert await chat.append(user("small"))
+
+
 async def test_odd_values_come_back_equal(daemon, connect, name):
     chat = connect(daemon.socket).session(name)
     entry = user("cut \ud83d, \u2028, \0", big=10**40)

@@ -117,11 +117,12 @@ class AsyncTransport:
 
 
 async def _exchange(wire: Wire, text: bytes, timeout: float | None) -> bytes:
+    frame = wire.frame(text)
     loop = asyncio.get_running_loop()
     try:
         async with asyncio.timeout(timeout):
             try:
-                await loop.sock_sendall(wire.socket, wire.frames.wrap(text))
+                await loop.sock_sendall(wire.socket, frame)
             except ConnectionError as error:
                 raise NotSent(error.errno, error.strerror) from error
             while (reply := wire.take(await loop.sock_recv(wire.socket, RECEIVE_BYTES))) is None:

@@ -10,7 +10,8 @@ from sessionmem import places
 from sessionmem._failures import DaemonUnavailable, LeaseLost
 from sessionmem.protocol import requests
 from sessionmem.protocol.errors import Busy, Conflict
-from sessionmem.protocol.framing import FRAME_BYTES, Frames
+from sessionmem.protocol.framing import FRAME_BYTES, Frames, too_large
+from sessionmem.protocol.limits import REQUEST_BYTES
 
 RECEIVE_BYTES = 120 * 1024  # Just below the size at which malloc turns to mmap.
 _IDLE_CONNECTIONS = 16
@@ -28,6 +29,12 @@ class Wire:
     def __init__(self) -> None:
         self.socket = socket.socket(socket.AF_UNIX)
         self.frames = Frames(FRAME_BYTES)
+
+    def frame(self, request: bytes) -> bytes:
+        # The daemon would take the first byte of so long a frame for the start of a line.
+        if len(request) > REQUEST_BYTES:
+            raise too_large(REQUEST_BYTES)
+        return self.frames.wrap(request)
 
     def take(self, data: bytes) -> bytes | None:
         """Return the reply once it is whole."""

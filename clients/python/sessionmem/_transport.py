@@ -107,11 +107,12 @@ class Transport:
 
 
 def _exchange(wire: Wire, text: bytes, timeout: float | None) -> bytes:
+    frame = wire.frame(text)
     try:
         if wire.socket.gettimeout() != timeout:
             wire.socket.settimeout(timeout)
         try:
-            wire.socket.sendall(wire.frames.wrap(text))
+            wire.socket.sendall(frame)
         except ConnectionError as error:
             raise NotSent(error.errno, error.strerror) from error
         while (reply := wire.take(wire.socket.recv(RECEIVE_BYTES))) is None:

@@ -56,12 +56,6 @@ class Framing(ABC):
         del self._buffer[:consumed]
         return message
 
-    def _too_large(self) -> TooLarge:
-        return TooLarge(
-            f"a request holds at most {self._limit} bytes; send fewer or smaller entries",
-            {"limit": self._limit},
-        )
-
 
 class Frames(Framing):
     _unwanted = 0
@@ -76,7 +70,7 @@ class Frames(Framing):
         end = self._frame_end()
         if end - _HEADER_BYTES > self._limit:
             self._unwanted = end
-            raise self._too_large()
+            raise too_large(self._limit)
         if len(self._buffer) < end:
             return None
         return self._take(_HEADER_BYTES, end, end)
@@ -109,7 +103,7 @@ class Lines(Framing):
             if self._unwanted:
                 self._unwanted = False
             elif end > self._limit:
-                raise self._too_large()
+                raise too_large(self._limit)
             elif line and not line.isspace():
                 return line
             else:
@@ -118,7 +112,7 @@ class Lines(Framing):
             self._buffer.clear()
         elif len(self._buffer) > self._limit:
             self.abandon()
-            raise self._too_large()
+            raise too_large(self._limit)
         self._searched = len(self._buffer)
         return None
 
@@ -144,3 +138,9 @@ class Lines(Framing):
 def framing_for(first_byte: int) -> Framing:
     """Choose by a connection's first byte: the length of an allowed frame starts low."""
     return Frames() if first_byte <= REQUEST_BYTES >> 24 else Lines()
+
+
+def too_large(limit: int) -> TooLarge:
+    return TooLarge(
+        f"a request holds at most {limit} bytes; send fewer or smaller entries", {"limit": limit}
+    )
