@@ -115,7 +115,7 @@ def test_sdks_are_needed_only_with_a_model(new_daemon, server):
     daemon.configure({"model": server.settings("anthropic")})
     ended = daemon.run("serve", "--data-dir", daemon.data_dir, "--config", daemon.config)
     assert ended.returncode != 0
-    assert "pip install 'sessionmemd[anthropic]'" in ended.stderr
+    assert "pip install '.[anthropic]'" in ended.stderr
     assert "Traceback" not in ended.stderr
 
 

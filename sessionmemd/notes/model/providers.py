@@ -61,5 +61,5 @@ def _import_api(provider: str) -> Callable[[ModelSettings, str], Api]:
         return AnthropicApi
     except ImportError as error:
         raise StartError(
-            f"model.provider: {error}; install the extra: pip install 'sessionmemd[{provider}]'"
+            f"model.provider: {error}; in the checkout, run: pip install '.[{provider}]'"
         ) from None
