@@ -4,8 +4,8 @@ import click
 import msgspec
 from msgspec import UNSET
 
-from sessionmem.protocol.replies import Hits
 from sessionmem import Session, SessionMemError
+from sessionmem.protocol.replies import Hits
 from sessionmemd.cli.invocation import (
     Invocation,
     complete_session,

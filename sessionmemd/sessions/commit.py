@@ -6,6 +6,7 @@ so a client that leaves cannot split a commit. Readers see an entry only once it
 
 import contextlib
 from collections.abc import AsyncIterator
+from functools import partial
 
 import anyio
 import structlog
@@ -119,8 +120,7 @@ def _stage(session: Session, reader: Reader, writes: list[Write]) -> bytes:
     stage = Stage(reader, rewrite.now())
     for write in writes:
         try:
-            session.lease.check_write(write.peer)
-            write.outcome = stage.add(write.batch)
+            write.outcome = stage.add(write.batch, partial(session.lease.check_write, write.peer))
         except FileChanged:
             raise
         except SessionMemError as refusal:

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from itertools import chain
 
 import aiofiles
 
@@ -16,7 +17,7 @@ from sessionmemd.sessions.registry import Registry
 from sessionmemd.sessions.session import Session, View
 from sessionmemd.storage.pacing import Pacer
 from sessionmemd.storage.posix import PosixFile, skip_sync
-from sessionmemd.transcript.envelope import read_value
+from sessionmemd.transcript.envelope import Kind, read_value
 from sessionmemd.transcript.index import Index
 from sessionmemd.transcript.reader import Reader
 from sessionmemd.transcript.scanner import Scanner
@@ -76,24 +77,35 @@ async def _store(session: Session, peer: Peer, header_id: str, index: Index, sou
         await rewrite.install(session, rewrite.clean_lines(index, source))
         return len(index.tree)
     with view:
-        if view.index.header_id != header_id or not await _start_alike(view, source):
+        gained = await _find_gained(view, source) if view.index.header_id == header_id else None
+        if gained is None:
             raise Exists(
                 f'session "{session.name}" already exists with other content; '
                 "import under another name, or delete it first"
             )
-        if len(index.tree) > len(view.tree):
+        if gained:
             session.lease.check_write(peer)
-            await rewrite.replace(view, rewrite.clean_lines(index, source))
+            stored = rewrite.clean_lines(view.index, view.reader)
+            await rewrite.replace(view, chain(stored, map(source.repaired_entry, gained)))
         elif session.tainted:
             await rewrite.mend(view)
-        return max(len(index.tree), len(view.tree))
+        return len(view.tree) + len(gained)
 
 
-async def _start_alike(view: View, source: Reader) -> bool:
-    pacer = Pacer()
-    for position in range(min(len(view.tree), len(source.tree))):
-        stored = view.reader.repaired_entry(position)
-        if not jsontext.same_value(stored, source.repaired_entry(position)):
-            return False
+async def _find_gained(view: View, source: Reader) -> list[int] | None:
+    """Return the entries that only the source has, or None if the two have gone different ways."""
+    gained, pacer = [], Pacer()
+    for position, entry_id in enumerate(source.tree.ids):
+        known = view.tree.positions.get(entry_id)
+        if known is None:
+            gained.append(position)
+        elif not jsontext.same_value(
+            view.reader.repaired_entry(known), source.repaired_entry(position)
+        ):
+            return None
         await pacer.breathe()
-    return True
+    if not gained:
+        return gained
+    # A copy that follows pi marks its moves through the tree with `leaf` entries, which pi lacks.
+    own = map(view.find, view.tree.positions.keys() - source.tree.positions.keys())
+    return gained if all(view.tree.kinds[position] == Kind.LEAF for position in own) else None

@@ -1,5 +1,7 @@
 """The few fields of a stored line that the index needs. The rest is checked and skipped."""
 
+import contextlib
+import re
 from enum import IntEnum
 from types import MappingProxyType
 from typing import Annotated, Any
@@ -118,7 +120,8 @@ class Envelope(Struct, rename="camel", gc=False):
 _ENVELOPE = msgspec.json.Decoder(Envelope)
 _USAGE = msgspec.json.Decoder(Usage)
 _TEXT = msgspec.json.Decoder(str)
-_ANY = msgspec.json.Decoder()
+_ANY = msgspec.json.Decoder(float_hook=float)  # By itself, msgspec refuses 1e999.
+_TOO_MANY_DIGITS = re.compile(rb"(?<!\d)\d{4000,}")
 
 
 def read_envelope(text: bytes) -> Envelope | None:
@@ -131,10 +134,12 @@ def read_envelope(text: bytes) -> Envelope | None:
 
 def read_value(text: bytes | Raw) -> Any:
     """Decode for reading only: what is absent or unreadable is None, lone surrogates U+FFFD."""
-    try:
-        return jsontext.decode_lossy(bytes(text), _ANY)
-    except (ValueError, RecursionError):
-        return None
+    with contextlib.suppress(ValueError, RecursionError):
+        try:
+            return jsontext.decode_lossy(bytes(text), _ANY)
+        except msgspec.ValidationError:  # One huge integer must not cost the rest.
+            return jsontext.decode_lossy(_TOO_MANY_DIGITS.sub(b"1", bytes(text)), _ANY)
+    return None
 
 
 def text_in(field: bytes | Raw) -> str | None:

@@ -1,7 +1,7 @@
 """The rules of `append`: which entries may follow a transcript, and as what lines."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import UNSET, Struct
 
@@ -35,8 +35,12 @@ class Stage:
     def text(self) -> bytes:
         return b"".join(line + b"\n" for line in self._lines.values())
 
-    def add(self, batch: Batch) -> Appended:
-        """Stage all of the batch's new entries, or raise and stage none."""
+    def add(self, batch: Batch, require_leave: Callable[[], None]) -> Appended:
+        """Stage all of the batch's new entries, or raise and stage none.
+
+        `require_leave` raises if the client may not write. A mere retry needs no leave: refusing it
+        would tell the client that a stored write had failed.
+        """
         if len(batch.entries) > BATCH_ENTRIES:
             raise TooLarge(
                 f"a batch holds at most {BATCH_ENTRIES} entries; send several",
@@ -44,16 +48,18 @@ class Stage:
             )
         leaf, staged = self._leaf, len(self._lines)
         try:
-            return Appended(self._add_entries(batch, staged), self._leaf)
+            return Appended(self._add_entries(batch, require_leave), self._leaf)
         except BaseException:
             self._leaf = leaf
             while len(self._lines) > staged:
                 self._lines.popitem()
             raise
 
-    def _add_entries(self, batch: Batch, staged: int) -> list[str]:
-        ids = []
+    def _add_entries(self, batch: Batch, require_leave: Callable[[], None]) -> list[str]:
+        ids, staged = [], len(self._lines)
         leaf, expected = self._leaf, batch.expect_leaf
+        if not batch.entries:
+            require_leave()
         for number, text in enumerate(batch.entries):
             try:
                 entry = _Draft(text)
@@ -64,6 +70,8 @@ class Stage:
                     if len(self._lines) == staged and expected is not UNSET:
                         expected = entry.leaf_after(entry.id)
                 else:
+                    if len(self._lines) == staged:
+                        require_leave()
                     ids.append(self._add_new(entry))
             except InvalidEntry as error:
                 raise InvalidEntry(f"entries[{number}]: {error}", {"index": number}) from None

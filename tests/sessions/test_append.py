@@ -170,3 +170,20 @@ def test_torn_last_line_does_not_cost_the_next_append(wire, name):
 @pytest.mark.parametrize("bad_name", ["", "a\nb", "é" * 513, "\ud800"])
 def test_impossible_session_name_is_a_bad_request(wire, bad_name):
     assert wire.refusal("append", session=bad_name, entries=[user("a")])["code"] == "bad_request"
+
+
+def test_retry_of_a_stored_write_succeeds_under_another_connections_lease(daemon, wire, name):
+    wire.ok("append", session=name, entries=[user("a", id="a")])
+    daemon.wire().ok("lock", session=name)
+
+    assert wire.ok("append", session=name, entries=[user("a", id="a")])["ids"] == ["a"]
+    batch = [user("a", id="a"), user("b", id="b")]
+    assert wire.refusal("append", session=name, entries=batch)["code"] == "locked"
+
+
+def test_header_is_described_as_it_was_spelled(client, name):
+    metadata = b'{"a":1.10,"b":1e999,"c":%s}' % (b"7" * 5000)
+    request = b'{"op":"create","id":"h","session":"%s","metadata":%s}' % (name.encode(), metadata)
+
+    assert metadata in client.call_raw(request)
+    assert metadata in client.call_raw(request), "a retry"

@@ -106,6 +106,25 @@ def test_a_repeat_changes_nothing_or_adds_what_the_source_has_gained(store, brin
     assert store.path_ids("case") == ["a", "b", "c"]
 
 
+def test_a_copy_that_has_moved_its_leaf_still_takes_what_the_source_has_gained(store, bring):
+    data = jsonl(HEADER, stored("a", None), stored("b", "a"))
+    bring(data)
+    store.ok("set-leaf", session="case", leaf="a")
+
+    assert bring(data + jsonl(stored("c", "a")))["entry_count"] == 4
+    assert store.path_ids("case") == ["a", "c"]
+
+
+def test_a_number_out_of_range_costs_neither_the_header_nor_a_message(store, bring):
+    odd = b'"odd":[1e999,%s],"cwd"' % (b"7" * 5000)
+    said = stored("a", None, "Rename the quokka")
+    said["message"]["cwd"] = "/"
+    bring(jsonl(HEADER, said).replace(b'"cwd"', odd))
+
+    assert store.ok("list", cwd="/app")["sessions"][0]["session"] == "case"
+    assert store.ok("search", query="quokka", session="case")["hits"][0]["id"] == "a"
+
+
 @pytest.mark.parametrize(
     "other",
     [

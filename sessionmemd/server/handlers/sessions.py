@@ -1,8 +1,11 @@
 """Whole sessions: making, describing, leasing, repairing and deleting them."""
 
 import contextlib
+from typing import cast
 
-from sessionmem.protocol import jsontext, replies, requests
+from msgspec import Raw
+
+from sessionmem.protocol import replies, requests
 from sessionmem.protocol.errors import BadRequest, SessionMemError
 from sessionmemd.notes.inheritance import inherit_notes
 from sessionmemd.server.call import Call
@@ -78,8 +81,10 @@ async def repair(call: Call, request: requests.Repair) -> replies.Checked:
 
 def _describe(view: View) -> replies.Description:
     index = view.index
+    # It goes out as it is stored: decoding it could respell a number.
+    header = cast(replies.JsonObject, Raw(index.header)) if index.header else None
     return replies.Description(
-        header=jsontext.decode(index.header) if index.header else None,
+        header=header,
         file=view.session.disk.absolute(view.session.path),
         name=index.totals.name,
         leaf=view.tree.id_at(view.tree.leaf),
