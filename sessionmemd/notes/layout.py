@@ -27,20 +27,29 @@ _UNSEEN = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u202a-\u202e\u2066-\
 _BLOCK_START = re.compile(r"(?:[ >]|[-+*] |\d{1,9}[.)] )*+(?=#|<|```|~~~|[=-]+$)")
 
 
-class Part(Struct, frozen=True):
-    """Text that extends an item if there is room. It brings its own separator."""
+class Part(Struct, frozen=True, gc=False):
+    """Text that extends an item if there is room.
+
+    Neighbours with the same `label` are a list, which reads "label a, b". A part with no label
+    brings its own separator.
+    """
 
     text: str
     rank: float
+    label: str = ""
 
 
 class Item(Struct, frozen=True):
-    """One line of the notes, citing the entry `source`. Ranks compare across sections."""
+    """One line of the notes, citing the entry `source`. Ranks compare across sections.
+
+    One whose text only `introduces` its parts is not shown without any of them.
+    """
 
     text: str
     rank: float
     source: str = ""
     parts: tuple[Part, ...] = ()
+    introduces: bool = False
 
 
 class Limits(Struct, frozen=True):
@@ -109,7 +118,7 @@ def visible(text: str) -> str:
     return _UNSEEN.sub("", _ESCAPE_CODE.sub("", text))
 
 
-class _Piece(Struct):
+class _Piece(Struct, gc=False):
     """An item's own text (`place` 0), or its part number `place`."""
 
     rank: float
@@ -142,20 +151,30 @@ class _Page:
 
     def line(self, name: str, index: int) -> str:
         item, places = self.items[name][index], self.shown[name][index]
-        texts = [item.text]
+        text, label = item.text, ""
         for place, part in enumerate(item.parts, start=1):
-            if place in places:
-                texts.append(part.text)
-            elif not texts[-1].endswith(_CUT_MARK):
-                texts.append(_CUT_MARK)
+            if place not in places:
+                text += "" if part.label or text.endswith(_CUT_MARK) else _CUT_MARK
+            elif not part.label:
+                text += part.text
+            elif part.label == label:
+                text += f", {part.text}"
+            else:
+                text += f"{';' if label else ''} {part.label} {part.text}"
+                label = part.label
+        if label and len(places) <= len(item.parts):
+            text += _CUT_MARK
         if item.source:
-            texts.append(f" [{item.source}]")
-        text = _defused(" ".join(visible("".join(texts)).split()))
+            text += f" [{item.source}]"
+        text = _defused(" ".join(visible(text).split()))
         return text if name == TITLE else f"- {text}"
 
     def body(self, name: str) -> str:
-        chosen = [index for index, places in enumerate(self.shown[name]) if places]
-        return "\n".join(self.line(name, index) for index in chosen)
+        lines = []
+        for index, places in enumerate(self.shown[name]):
+            if len(places) > 1 or (places and not self.items[name][index].introduces):
+                lines.append(self.line(name, index))
+        return "\n".join(lines)
 
     def text(self) -> str:
         values = {name: self.body(name) for name in self.shown}
@@ -169,13 +188,17 @@ def _take(page: _Page, room: Limits, counter: Counter) -> list[_Piece]:
     left = room.max_tokens
     left_in = dict.fromkeys(page.shown, room.section_tokens)
     refused = set()
+    opened = set()
     for piece in sorted(page.pieces(), key=lambda piece: -piece.rank):
         name, index = piece.section, piece.index
         fits = min(left, left_in[name])
         if fits < _SMALLEST_PIECE or (name, index) in refused:
             continue
         if piece.place:
-            piece.tokens = counter.count(page.items[name][index].parts[piece.place - 1].text)
+            part = page.items[name][index].parts[piece.place - 1]
+            lead = "," if (name, index, part.label) in opened else f"; {part.label}"
+            opened.add((name, index, part.label))
+            piece.tokens = counter.count(f"{lead} {part.text}" if part.label else part.text)
         else:
             piece.tokens = counter.count(page.line(name, index) + "\n")
         if piece.tokens > fits:

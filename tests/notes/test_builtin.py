@@ -2,37 +2,12 @@
 
 import json
 import re
-import secrets
 from importlib.resources import files
-from posixpath import basename
 
 import pytest
 
-from tests.support.entries import assistant, result, user
-from tests.support.outside import real_messages
-
-
-def take_notes(chat, *entries):
-    """Return the notes by heading, with the whole text under "all"."""
-    chat.append_many(list(entries))
-    chat.extract()
-    assert chat.wait_for_extraction().outcome in ("done", "idle")
-    notes = chat.notes()
-    pieces = re.split(r"(?m)^## (\w+)\n", notes)
-    return dict(zip(pieces[1::2], map(str.strip, pieces[2::2]), strict=True)) | {"all": notes}
-
-
-def tool(name, output="ok", *, fails=False, **arguments):
-    call_id = secrets.token_hex(4)
-    return [assistant(calls=[(call_id, name, arguments)]), result(call_id, output, fails)]
-
-
-def run(command, output="", *, fails=False):
-    return tool("bash", output, fails=fails, command=command)
-
-
-def message(item):
-    return {"type": "message", "message": item}
+from tests.support.entries import assistant, user
+from tests.support.note_taking import message, run, take_notes, tool
 
 
 def test_a_request_is_kept_word_for_word_and_cites_its_entry(chat):
@@ -99,103 +74,84 @@ def test_now_has_the_request_and_the_open_steps(chat):
     ]
 
 
-@pytest.mark.parametrize(
-    ("path", "code"),
-    [
-        ("a.py", "class Lexer:\n    async def scan(self):"),
-        ("a.rs", "pub struct Lexer;\npub(crate) fn scan<T>() {}"),
-        ("a.go", "type Lexer struct {}\nfunc (l *Lexer) scan() {}"),
-        ("a.ts", "export interface Lexer {}\nexport function scan() {}"),
-        ("a.py", "     1→class Lexer:\n     2→    def scan(self):"),
-    ],
-)
-def test_a_file_comes_with_what_it_defines(chat, path, code):
-    notes = take_notes(chat, *tool("read", code, path=path))
-    assert notes["Files"].startswith(f"- `{path}` (read) defines Lexer, scan [")
-
-
-def test_a_definition_that_an_edit_took_out_is_not_claimed(chat):
-    edit = tool("Edit", file_path="a.py", old_string="def load():", new_string="def fetch():")
-    assert "(edited) defines fetch; no longer has load" in take_notes(chat, *edit)["Files"]
-
-
-def test_a_failed_edit_is_no_change(chat):
-    notes = take_notes(chat, *tool("edit", "No match", fails=True, path="a.py"))
-    assert "`a.py` (change failed)" in notes["Files"]
-    assert "Open: `a.py` failed with `No match`" in notes["Problems"]
-    assert take_notes(chat, *tool("edit", path="a.py"))["Problems"] == ""
-
-
-def test_what_the_shell_does_to_files_counts(chat):
+def test_now_tells_what_has_been_done_for_the_request(chat):
     notes = take_notes(
         chat,
-        *run("cd src && cat > new.py <<'EOF'\ndef build():\n    rm x.py\nEOF"),
-        *run("sed -i 's/a.b/c.d/' src/old.py; sed -n '1,9p' src/seen.py"),
-        *run("git mv src/old.py lib/ && rm -f junk.txt $OTHER *.tmp"),
-        *run("rm kept.py", "rm: kept.py: Permission denied", fails=True),
+        user("Work through the plan"),
+        *tool("write", path="plan.md", content="- [ ] Lexer\n- [ ] Parser"),
+        *run('git commit -am "Add the lexer"'),
+        assistant("Now the parser, which reads the tokens."),
+        *tool("write", path="parser.py"),
+        assistant("It needs an export too."),
+        *tool("edit", path="api.py"),
     )
-    assert sorted(re.findall(r"- (.*) \[", notes["Files"])) == [
-        "`junk.txt` (deleted)",
-        "`lib/old.py` (edited)",
-        "`src/new.py` (written) defines build",
-        "`src/old.py` (moved to `lib/old.py`)",
-        "`src/seen.py` (read)",
+    assert re.findall(r"- (.*) \[", notes["Now"]) == [
+        "Latest request: Work through the plan",
+        "Since then: committed “Add the lexer”, then changed parser.py, api.py",
+        "These changes began with: Now the parser, which reads the tokens.",
+        "The agent said: It needs an export too.",
+        "Last step: edit `api.py`",
+        "A checklist is kept in `plan.md`",
     ]
 
 
-def test_a_deleted_file_that_a_listing_shows_again_is_back(chat):
-    entries = [
-        *tool("write", path="ui/menu.ts"),
-        *run("rm -r ui"),
-        *run("git status", "D ui/menu.ts"),
-    ]
-    assert "`ui/menu.ts` (deleted)" in take_notes(chat, *entries)["Files"]
-    assert "`ui/menu.ts` (written)" in take_notes(chat, *run("ls ui", "menu.ts"))["Files"]
-
-
-def test_one_file_spelled_two_ways_is_one_file(chat):
-    entries = [*tool("edit", path="/app/src/a.py"), *tool("edit", path="./src/a.py")]
-    assert re.fullmatch(r"- `/app/src/a.py` \(2 edits\) \S+", take_notes(chat, *entries)["Files"])
-
-
-def test_commands_has_those_that_do_work_and_worked(chat):
+def test_a_bare_stack_trace_leaves_the_task_and_its_next_steps_in_view(chat):
     notes = take_notes(
         chat,
-        *run("ls -la && git status"),
-        *run("npm tst", "Unknown command: tst", fails=True),
-        *run("make slow", "Command aborted", fails=True),
-        *run("cd api && CI=1 pytest -q 2>&1 | tail -5", "KeyError: logged\n3 passed in 1s"),
+        user("Move the sources into packages"),
+        *run('git commit -am "Move the sources"'),
+        assistant("Done. The layout:\n```\nsrc/\n```\n**Next steps**\n1. Update the docs"),
+        user("~/app (main)\n$ node cli.js\nError: no config\n\nNode.js v23.4.0"),
     )
-    assert re.fullmatch(r"- `cd api && CI=1 pytest -q`: 3 passed in 1s \S+", notes["Commands"])
-    assert re.fullmatch(
-        r"- Open: `npm tst` failed with `Unknown command: tst`.*", notes["Problems"]
+    assert re.findall(r"- (.*) \[", notes["Now"]) == [
+        "Earlier request: Move the sources into packages",
+        "Latest request: (pasted output) `Error: no config`",
+        "Last work: Committed “Move the sources”",
+        "As listed earlier, perhaps done since. Next steps: Update the docs.",
+    ]
+
+
+def test_the_title_is_the_task_and_not_the_reading_before_it(chat):
+    notes = take_notes(
+        chat, user("ok, read src/app/cli.py in full. I want you to split it up nicely.")
     )
+    assert notes["all"].startswith("# cli.py: split it up nicely.\n")
+
+
+def test_results_has_findings_and_gives_a_bare_answer_its_question(chat):
+    finding = "The root cause is that the cache key leaves out the theme."
+    notes = take_notes(
+        chat,
+        user("Why is the colour stale?"),
+        assistant(finding),
+        *tool("edit", path="a.py"),
+        assistant("Done! It is part of the key from here on."),
+        user("thanks"),
+    )
+    assert re.findall(r"- (.*) \[", notes["Results"]) == [
+        finding,
+        "On “Why is the colour stale?”: It is part of the key from here on.",
+    ]
 
 
 @pytest.mark.parametrize(
-    ("output", "error"),
+    ("fact", "conclusion", "question"),
     [
-        ("Traceback:\n  raise KeyError(k)\nKeyError: 'id'", "KeyError: 'id'"),
-        ("E    assert 1 == 2\nFAILED t.py::test_sum - ass...", "test_sum: assert 1 == 2"),
-        ("error[E0308]: bad type\n --> a.rs:4:9", "error[E0308]: bad type --> a.rs:4:9"),
-        ("--- FAIL: TestSum\n  a_test.go:9: got 1", "--- FAIL: TestSum a_test.go:9: got 1"),
-        ("> tsc\na.ts(1,2): error TS2304: No name", "a.ts(1,2): error TS2304: No name"),
-        ("==== 2 failed in 0.1s ====", "==== 2 failed in 0.1s ===="),
+        ("My son is 7.", "I recommend the family ticket.", "What is there to see at stop {}?"),
+        ("Mein Sohn ist 7.", "Wir nehmen die Familienkarte.", "Was gibt es am Halt {} zu sehen?"),
+        ("对了。我的儿子七岁。", "那就定在周日出发。", "第{}站有什么好看的\uff1f"),
     ],
 )
-def test_an_error_is_seen_although_a_pipe_hides_the_exit_status(chat, output, error):
-    notes = take_notes(chat, *run("make check | tail", output))
-    assert f"Open: `make check` failed with `{error}`" in notes["Problems"]
-    assert notes["Commands"] == ""
-
-
-def test_a_problem_is_fixed_only_when_what_failed_has_passed(chat):
-    failing = run("pytest tests/test_a.py", "KeyError: 'id'", fails=True)
-    diagnosis = assistant("The cause is that old rows were saved without an id.")
-    entries = [*failing, diagnosis, *tool("edit", path="src/a.py"), *run("pytest tests/test_b.py")]
-    assert re.match(r"- Open: .* Not retried after", take_notes(chat, *entries)["Problems"])
-    problems = take_notes(chat, *run("python -m pytest -q"))["Problems"]
-    assert re.fullmatch(r"- Fixed: .*KeyError.* after changes to a.py.* without an id.*", problems)
+def test_a_long_chat_keeps_personal_facts_and_conclusions(new_daemon, fact, conclusion, question):
+    chat = new_daemon({"notes": {"max_tokens": 600}}).start().client().session("trip")
+    entries = []
+    for step in range(120):
+        entries += [user(question.format(step)), assistant(f"{step}: a park, a museum, a tower.")]
+        if step == 20:
+            entries += [user(fact), assistant(conclusion)]
+    notes = take_notes(chat, *entries)
+    assert fact in notes["Asked"]
+    assert conclusion in notes["Decisions"]
 
 
 def test_a_plain_chat_gets_notes_and_nothing_is_invented(chat):
@@ -207,8 +163,10 @@ def test_a_plain_chat_gets_notes_and_nothing_is_invented(chat):
         message({"role": "assistant", "content": None}),
     )
     assert "Plan a trip to this place (image attached)" in notes["Asked"]
-    assert "To “Shall I book it?” the user said “yes please”" in notes["Decisions"]
-    assert notes["Results"].startswith("- I recommend the night train")
+    assert re.findall(r"- (.*) \[", notes["Decisions"]) == [
+        "I recommend the night train, since it saves a hotel.",
+        "To “Shall I book it?” the user said “yes please”",
+    ]
     assert [notes[name] for name in ("Files", "Commands", "Problems", "System", "Log")] == [""] * 5
 
 
@@ -251,16 +209,6 @@ def test_credentials_are_masked_wherever_they_stand(chat):
     )
     assert "Always deploy with [masked]" in notes["Asked"]
     assert "aBcDeFgHiJ" not in notes["all"]
-
-
-def test_notes_on_a_real_session_name_every_file_that_was_changed(chat):
-    messages = real_messages("before-compaction.jsonl")
-    blocks = [block for m in messages if m["role"] == "assistant" for block in m["content"]]
-    changes = [block["arguments"] for block in blocks if block.get("name") in ("edit", "write")]
-    paths = {change["path"].partition("/pi-mono/")[2] for change in changes if "path" in change}
-    named = take_notes(chat, *map(message, messages))["Files"]
-    assert len(set(map(basename, paths))) > 15
-    assert [path for path in paths if f"`{path}`" not in named] == []
 
 
 def test_the_demo_sample_fills_every_section(chat):

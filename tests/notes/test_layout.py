@@ -40,6 +40,18 @@ def test_a_part_that_goes_leaves_a_mark():
     assert render(Draft({"now": [item]}), BARE, Limits(25, 99), CHARACTERS) == "- Head. … Rule.\n"
 
 
+def test_a_list_reads_well_whichever_of_its_names_go():
+    parts = (Part("a_long_one", 1, "has"), Part("b", 9, "has"), Part("c", 9, "has"))
+    item = Item("`f`", 9, "", (*parts, Part("d", 9, "uses")))
+    page = render(Draft({"now": [item]}), BARE, Limits(31, 99), CHARACTERS)
+    assert page == "- `f` has b, c; uses d …\n"
+
+
+def test_an_introduction_is_not_shown_without_its_list():
+    item = Item("`f`", 9, "", (Part("a_name_that_has_no_room", 9, "has"),), introduces=True)
+    assert render(Draft({"now": [item]}), BARE, Limits(12, 99), CHARACTERS).strip() == ""
+
+
 def test_a_section_that_the_template_lacks_takes_no_room():
     draft = Draft({"log": [Item("important", 9)], "now": [Item("minor", 1)]})
     assert render(draft, BARE, Limits(12, 12), CHARACTERS) == "- minor\n"

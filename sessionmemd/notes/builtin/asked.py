@@ -5,17 +5,33 @@ The first request and the earliest standing instructions are never forgotten.
 
 import re
 from enum import IntEnum
+from itertools import pairwise
 
 from msgspec import Struct
 
 from sessionmemd.notes.builtin import ranking
-from sessionmemd.notes.builtin.prose import GAP, SENTENCE_BYTES, clip, prose_lines, sentences
+from sessionmemd.notes.builtin.prose import (
+    GAP,
+    SENTENCE_BYTES,
+    clip,
+    code,
+    is_question,
+    joined,
+    prose_lines,
+    sentences,
+    space_after,
+)
 from sessionmemd.notes.layout import Item, Part
 
-_SHARE = 7
+_SHARE = 6
+# Now quotes the latest request, so here it is needed only for completeness.
+_ECHO_RANK = 0.7
 _REQUESTS = 70
 _RULES = 50
 _EARLY = 3
+# The messages of a turn in which no tool is used, and the worth of a fresh, detailed instruction.
+_CHAT_TURN = 2
+_PERSONAL_WORTH = 50
 # The shares of the early requests, plain ones and constraints.
 _EARLY_SHARES = (2, 20)
 _FIRST_REQUEST_BYTES = 2400
@@ -24,10 +40,10 @@ _RULE_BYTES = 1500
 _RULES_BYTES = 30_000
 # A request up to this long is shown whole or not at all.
 _WHOLE_CHARS = 320
-_TITLE_BYTES = 72
 # Anything shorter is a greeting more often than a goal.
 _GOAL_BYTES = 8
-_SHORTEST_TITLE = 16
+# A shorter request, such as "try again", leans on the one before it.
+_SELF_CONTAINED_BYTES = 60
 
 _HARNESS_TAG = re.compile(
     r"<(system-reminder|environment_(?:context|details)|user_instructions|INSTRUCTIONS|ide_\w{1,20}"
@@ -39,7 +55,9 @@ _HARNESS_TAG = re.compile(
 )
 _SMALL_TALK = re.compile(
     r"/[\w-]*|(?:(?:ok|okay|k|yes|yeah|yep|sure|please|thanks|thank you|continue|go on|go ahead"
-    r"|proceed|do it|good|great|nice|cool|wow|hi|hello|hey|there|yo|lgtm|继续|好的|谢谢)\b\W*)+",
+    r"|proceed|do it|good|great|nice|cool|wow|hi|hello|hey|there|yo|lgtm"
+    r"|ja|bitte|danke|weiter|hallo|oui|merci|bonjour|sí|gracias|hola|да|спасибо|привет"
+    r"|继续|好的|谢谢|你好|はい|ありがとう|こんにちは)\b\W*)+",
     re.IGNORECASE,
 )
 # Pasted terminal output, code and data, in which "must" and "never" are not the user's.
@@ -48,9 +66,6 @@ _PASTED = re.compile(
     r"|File \"|[\w.]*(?:Error|Exception|error|warning)\b\S*:|//"
 )
 _LONG_PATH = re.compile(r"(?<![\w:/.~])/(?:[\w.@-]{1,80}/){6,30}")
-# A title has little room, and a path says as much by its last part.
-_FOLDERS = re.compile(r"(?<!\S)[@~]?/?(?:[\w.-]{1,80}/){2,20}")
-_OPENER = re.compile(r"\A(?:(?:ok|okay|alright|hi|hey|hello|so)[,!.] )+", re.IGNORECASE)
 _CLAUSE = r"(?:^|[,;:(] ?|[-*] |\b(?:please|and|but|also|so) )"
 _RULE = re.compile(
     rf"(?:{_CLAUSE}|\b(?:should|must|to|you|we) )(?:always|never)\b"
@@ -69,6 +84,16 @@ _CONSTRAINT = re.compile(
     r"|^(?:no|nope|actually|wait|wrong|correction|nein|non|нет)\b"
     r"|\b(?:must|instead|rather than|not allowed|i (?:would |actually )?(?:only )?(?:want|prefer)"
     r"|i meant|i said|that'?s (?:not|wrong))\b|不要|必须|不对|不是|ないで|ではなく|지 마",
+    re.IGNORECASE,
+)
+# What users tell about themselves, which stays true when the talk has moved on.
+_PERSONAL = re.compile(
+    r"\b(?:i(?:'m| am) (?:an?|\d+|from|allergic|vegan|vegetarian|based)|call me"
+    r"|i (?:don't |do not |can't )?(?:live|work|like|love|hate|eat|own|speak|have (?:an?|two|\d+))"
+    r"|(?:my|our) (?:\w+ ){1,2}(?:is|are|has)|ich (?:bin|habe|mag|wohne|heiße|arbeite|esse)"
+    r"|meine? (?:\w+ ){1,2}(?:ist|sind|hat|heißt)|je (?:suis|m'appelle)|j'(?:ai|aime|habite)"
+    r"|soy|tengo|me (?:llamo|gusta)|меня)\b"
+    r"|我们?(?:是|有|叫|住|在|对|今年|的|家|不?喜欢|不能|不吃)|私[はの]|저는",
     re.IGNORECASE,
 )
 
@@ -94,6 +119,7 @@ class Request(Struct, array_like=True):
     work: int = 0
     # An early request may be a standing instruction in words that no pattern here knows.
     early: bool = False
+    personal: bool = False
 
     @property
     def force(self) -> Force:
@@ -101,28 +127,30 @@ class Request(Struct, array_like=True):
 
     @property
     def text(self) -> str:
-        return " ".join(sentence.text for sentence in self.sentences)
+        return joined(sentence.text for sentence in self.sentences)
 
     def item(self, rank: float, rule_rank: float) -> Item:
-        first, *rest = self.sentences
+        first = self.sentences[0]
         parts, length = [], len(first.text)
-        for sentence in rest:
+        for before, sentence in pairwise(self.sentences):
             length += len(sentence.text)
             own_rank = rank if sentence.force else rank * min(1, _WHOLE_CHARS / length)
             if sentence.force is Force.RULE:
                 own_rank = max(rank, rule_rank)
-            parts.append(Part(f" {sentence.text}", own_rank))
+            parts.append(Part(space_after(before.text) + sentence.text, own_rank))
         return Item(first.text, max(rank, rule_rank), self.source, tuple(parts))
 
 
 class Asked(Struct):
     goal: Request | None = None
     latest: Request | None = None
+    # The last request that can be understood by itself.
+    task: Request | None = None
     rules: list[Request] = []
     others: list[Request] = []
 
-    def hear(self, source: str, at: int, text: str) -> None:
-        """Take in what the user typed, as `own_words` gives it."""
+    def hear(self, source: str, at: int, text: str, error: str) -> None:
+        """Take in what the user typed, as `own_words` gives it, and the `error` pasted in it."""
         if _SMALL_TALK.fullmatch(text[:200]):
             return
         found = _excerpt(text, _REQUEST_BYTES if self.goal else _FIRST_REQUEST_BYTES)
@@ -131,12 +159,19 @@ class Asked(Struct):
         if self.others and self.latest and self.others[-1].at == self.latest.at:
             self.others[-1].work = at - self.latest.at
         request = self.latest = Request(source, at, found)
-        if self.goal is None and len(request.text.encode(errors="replace")) >= _GOAL_BYTES:
+        words = request.text.replace(error, "").split()
+        if error and not any(word.strip(".,:!?").isalpha() for word in words):
+            request.sentences = [Sentence(f"(pasted output) {code(error)}", Force.PLAIN)]
+            return
+        if _size([request]) >= _SELF_CONTAINED_BYTES or self.task is None:
+            self.task = request
+        if self.goal is None and _size([request]) >= _GOAL_BYTES:
             self.goal = request
         elif request.force is Force.RULE:
             self._add_rule(request)
         else:
-            self._add_other(Request(source, at, found))
+            personal = any(_is_personal(sentence.text) for sentence in found)
+            self._add_other(Request(source, at, found, personal=personal))
 
     def _add_other(self, request: Request) -> None:
         for other in self.others:
@@ -161,14 +196,6 @@ class Asked(Struct):
         while len(self.rules) > _RULES or _size(self.rules) > _RULES_BYTES:
             del self.rules[len(self.rules) // 2]
 
-    def title(self) -> list[Item]:
-        request = self.goal or self.latest
-        if request is None:
-            return []
-        line = _OPENER.sub("", _FOLDERS.sub("", request.text))
-        first = next((text for text in sentences(line) if len(text) >= _SHORTEST_TITLE), line)
-        return [Item(clip(first, _TITLE_BYTES), ranking.NOW)] if first.strip() else []
-
     def items(self, now: int) -> list[Item]:
         dated = []
         if self.goal:
@@ -182,6 +209,8 @@ class Asked(Struct):
             if other.early:
                 early.append(other.force)
                 rank = max(rank, _EARLY_SHARES[other.force] / early.count(other.force) ** 2)
+            if self.latest and other.at == self.latest.at:
+                rank = min(rank, _ECHO_RANK)
             dated.append((other.at, other.item(rank, 0)))
         return [item for _, item in sorted(dated, key=lambda pair: pair[0])]
 
@@ -193,11 +222,11 @@ def own_words(text: str) -> str:
 
 def _goal_item(goal: Request) -> Item:
     parts = []
-    for place, sentence in enumerate(goal.sentences[1:], start=1):
+    for place, (before, sentence) in enumerate(pairwise(goal.sentences), start=1):
         rank = ranking.NOW if place <= 2 or sentence.force else _SHARE * 2 / place
         if sentence.force is Force.RULE:
             rank = ranking.FIRST_RULE + 1
-        parts.append(Part(f" {sentence.text}", rank))
+        parts.append(Part(space_after(before.text) + sentence.text, rank))
     return Item(goal.sentences[0].text, ranking.FIRST_REQUEST, goal.source, tuple(parts))
 
 
@@ -247,7 +276,7 @@ def _is_pasted(line: str) -> bool:
 def _is_spoken(line: str) -> bool:
     if _is_pasted(line):
         return bool(_RULE.match(line.lstrip("> ")))
-    return line.endswith("?") or _force(line) is not Force.PLAIN
+    return is_question(line) or _force(line) is not Force.PLAIN
 
 
 def _pieces(sentence: str) -> list[str]:
@@ -263,15 +292,23 @@ def _pieces(sentence: str) -> list[str]:
 
 def _force(sentence: str) -> Force:
     plain = sentence.replace("\u2019", "'")
-    if _RULE.search(plain) and not plain.endswith("?"):
+    if _RULE.search(plain) and not is_question(plain):
         return Force.RULE
-    return Force.CONSTRAINT if _CONSTRAINT.search(plain) else Force.PLAIN
+    return Force.CONSTRAINT if _CONSTRAINT.search(plain) or _is_personal(plain) else Force.PLAIN
+
+
+def _is_personal(sentence: str) -> bool:
+    return not is_question(sentence) and bool(_PERSONAL.search(sentence.replace("\u2019", "'")))
 
 
 def _worth(request: Request, now: int) -> float:
     """Instructions outweigh questions, and a request that set off much work was a goal."""
-    worth = (1 + request.force) * (4 + request.work) ** 0.4 * min(len(request.text), 160) ** 0.5
-    if request.text.endswith("?"):
+    if request.personal and request.work <= _CHAT_TURN:
+        return _PERSONAL_WORTH
+    worth = (1 + request.force) * (4 + request.work) ** 0.4 * min(_size([request]), 160) ** 0.5
+    if all(is_question(sentence.text) for sentence in request.sentences):
+        worth /= 3
+    elif is_question(request.text):
         worth /= 1.5
     return ranking.faded(worth, 2 * (now - request.at))
 

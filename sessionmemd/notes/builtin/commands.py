@@ -21,7 +21,9 @@ class Command(Struct, array_like=True):
     tally: str = ""
 
     def worth(self, now: int) -> float:
-        return ranking.faded(self.passes**0.5, 2 * (now - self.at))
+        # A script in a temporary folder was written to be thrown away.
+        worth = 0.1 if "/tmp/" in self.work else self.passes**0.5
+        return ranking.faded(worth, 2 * (now - self.at))
 
 
 class Commands(Struct):

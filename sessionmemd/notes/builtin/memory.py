@@ -15,12 +15,13 @@ from sessionmemd.notes.builtin import output
 from sessionmemd.notes.builtin.asked import Asked, own_words
 from sessionmemd.notes.builtin.codemap import CodeMap
 from sessionmemd.notes.builtin.commands import Commands
-from sessionmemd.notes.builtin.files import tidy_path
+from sessionmemd.notes.builtin.files import is_document, tidy_path
 from sessionmemd.notes.builtin.names import Use
 from sessionmemd.notes.builtin.problems import Problem, Problems
-from sessionmemd.notes.builtin.prose import clip, code, safe, statements
+from sessionmemd.notes.builtin.prose import Said, clip, code, safe, statements
 from sessionmemd.notes.builtin.shell import Effect, Script, read_script
 from sessionmemd.notes.builtin.story import Story
+from sessionmemd.notes.builtin.title import title_items
 from sessionmemd.notes.builtin.workspace import Workspace
 from sessionmemd.notes.layout import Draft
 from sessionmemd.notes.masking import SECRET_FIELD
@@ -89,22 +90,24 @@ class Memory(Struct):
         if message.role == "user":
             self._hear_user(source, message)
         elif message.role == "summary":
-            self.story.hear_branch(source, safe(message.text, _PROSE_CHARS))
+            self.story.log.hear_branch(source, safe(message.text, _PROSE_CHARS))
 
     def draft(self) -> Draft:
         code_map = CodeMap(self.workspace, self.clock)
+        root = code_map.root
+        diagnoses = [problem.diagnosis for problem in self.problems.known]
         return Draft(
             {
-                "title": self.asked.title(),
-                "now": self.story.now_items(self.asked.latest, code_map.root),
+                "title": title_items(self.asked.goal or self.asked.latest),
+                "now": self.story.now_items(self.asked, self.workspace.files, root, self.clock),
                 "asked": self.asked.items(self.clock),
                 "files": code_map.files(),
-                "commands": self.commands.items(code_map.root, self.clock),
-                "problems": self.problems.items(code_map.root, self.clock),
-                "decisions": self.story.decision_items(),
+                "commands": self.commands.items(root, self.clock),
+                "problems": self.problems.items(root, self.clock),
+                "decisions": self.story.conclusions.decision_items(),
                 "system": code_map.system(),
-                "results": self.story.result_items(),
-                "log": self.story.log_items(),
+                "results": self.story.conclusions.result_items(diagnoses, self.clock),
+                "log": self.story.log.items(),
             }
         )
 
@@ -114,17 +117,18 @@ class Memory(Struct):
             text = f"{text} (image attached)".lstrip()
         if not text:
             return
-        self.story.hear_user(source, text)
+        error = output.error_line(text) if "\n" in text else ""
+        self.story.hear_user(source, text, self.clock)
         self.problems.end_turn(source)
-        self.asked.hear(source, self.clock, text)
+        self.asked.hear(source, self.clock, text, error)
         self.workspace.scan(text, Use.SAID, "", source, self.clock)
-        if "\n" in text and (error := output.error_line(text)):
+        if error:
             self.problems.fail(Problem("report", "", "", error, source, self.clock))
 
     def _hear_agent(self, source: str, prose: str) -> None:
         if text := safe(prose, _PROSE_CHARS):
             found = statements(text)
-            self.story.hear_agent(source, text, found)
+            self.story.hear_agent(Said(source, found), text, self._request(), self.clock)
             self.problems.note_statements(found, self.clock)
             self.workspace.scan(text, Use.SAID, "", source, self.clock)
 
@@ -143,7 +147,7 @@ class Memory(Struct):
             self.workspace.files.enter(script.folder)
             path = script.sole_file("search", "edit", "write")
             self.workspace.scan(command, Use.TYPED, path, source, self.clock)
-            self.story.act(source, f"run {code(script.work or clip(command, 200))}")
+            self.story.act(source, f"run {code(script.work or clip(command, 140))}")
         else:
             arguments = safe(call.text(omit=SECRET_FIELD), size)
             self.workspace.scan(arguments, Use.TYPED, "", source, self.clock)
@@ -158,6 +162,8 @@ class Memory(Struct):
         self.workspace.scan(text, Use.TYPED, path, source, self.clock)
         if use.action == "edit":
             self.workspace.scan_removal(text, use.added[:size], path, source, self.clock)
+        if use.action != "read" and is_document(path):
+            self.story.see_document(source, path, text)
         effect = Effect(use.action, path)
         self.workspace.apply(effect, source, self.clock)
         self.story.act(source, f"{use.action} {code(path)}")
@@ -211,14 +217,18 @@ class Memory(Struct):
             self.commands.succeed(script, output.tally(text), source, self.clock)
             self.problems.command_worked(script, text, source)
         if script.commit and not error:
-            self.story.note_commit(source, script.commit, self.asked.latest)
+            self.story.log.note_commit(source, script.commit)
 
     def _note_changes(self, source: str, effects: list[Effect]) -> None:
         for effect in effects:
             if effect.action in ("edit", "write", "delete", "move"):
                 name = clip(posixpath.basename(effect.path), 60)
                 self.problems.file_changed(effect.path, name)
-                self.story.note_change(source, name, self.asked.latest)
+                self.story.note_change(source, name, self._request())
+
+    def _request(self) -> str:
+        """Return a few words that recall what the agent is answering."""
+        return clip(self.asked.latest.text, 70) if self.asked.latest else ""
 
 
 class _Versioned(Struct):

@@ -44,6 +44,8 @@ def command_error(script: Script, result: ToolResult) -> str:
 
     A pipe hides the exit status and some dialects have none, so the output has a say too.
     """
+    if not (script.work or result.is_error):
+        return ""
     lines = _lines(result.text) if script.work else []
     failure = _first(_FAILURE, lines)
     # Tests that pass may still log errors.

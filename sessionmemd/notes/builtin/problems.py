@@ -56,11 +56,14 @@ class Problem(Struct, array_like=True):
     def is_fresh(self, now: int) -> bool:
         return self.is_open and now - self.at <= _FRESH_MESSAGES
 
+    def is_pending(self, now: int) -> bool:
+        return self.is_fresh(now) or (self.is_open and not self.treated)
+
     def worth(self, now: int) -> float:
         worth = 1 if self.kind in ("command", "report") else 0.3
         if self.is_open and self.kind != "report":
             # One that was worked on and then left alone has most likely gone away.
-            worth *= 0.3 if self.treated and not self.is_fresh(now) else 3
+            worth *= 3 if self.is_pending(now) else 0.3
         return ranking.faded(worth * (1.5 if self.diagnosis else 1), 3 * (now - self.at))
 
     def account(self, root: str, now: int) -> str:
@@ -73,7 +76,7 @@ class Problem(Struct, array_like=True):
             subject = spelled(self.subject, self.folder, root)
         if self.is_open:
             since = f" Not retried after {self._remedy()}." if self.treated else ""
-            if self.treated and not self.is_fresh(now):
+            if not self.is_pending(now):
                 since = " The work moved on without a retry."
             return f"Open: {subject} failed with {error}.{since}"
         fix = f"after {self._remedy()}" if self.changed or self.ran else "on a later try"
@@ -140,9 +143,9 @@ class Problems(Struct):
 
     def items(self, root: str, now: int) -> list[Item]:
         ranks = ranking.ranks(self.known, lambda problem: problem.worth(now), _SHARE)
-        # Open problems come first, and within each kind the newest.
+        # Open problems come first, unless the work has moved on, and within each kind the newest.
         ranked = list(zip(self.known, ranks, strict=True))
-        ranked.sort(key=lambda pair: (not pair[0].is_open, -pair[0].at))
+        ranked.sort(key=lambda pair: (not pair[0].is_pending(now), -pair[0].at))
         items = []
         for problem, rank in ranked:
             is_fresh = problem.is_fresh(now)

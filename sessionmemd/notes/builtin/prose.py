@@ -2,7 +2,8 @@
 
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -17,15 +18,20 @@ _OPENING_CHARS = 60
 
 _FENCE = re.compile(r" {0,8}(```|~~~)[^`]*$")
 _SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\betc\.)(?<!\b\d\.)(?<!\.\.) "
+    r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\betc\.)(?<!\b\w\.)(?<!\.\.) "
     r"|(?<=[\u3002\uff01\uff1f])"
 )
 _DECORATION = re.compile(r"^#{1,6} |^[-*+] (?!\[)|^\d{1,2}[.)] |\*\*(?=\S)|(?<=\S)\*\*|[✅✓] ?")
+_HEADING = re.compile(r"#{1,6} .*|\*\*[^*.!?]{1,80}\*\*:?")
+# A few words that only introduce a block of code mean nothing without it.
+_CODE_LEAD = re.compile(r"(?:^|(?<=[.!] ))[^\n.!]{1,50}:\**(?=\n{1,2}```\w*\n)", re.MULTILINE)
+_FULL_WIDTH_STOPS = ("\u3002", "\uff01", "\uff1f")
 _FILLER = re.compile(
     r"(?:(?:perfect|great|excellent|good|ok|okay|alright|done|right|sure|ah|oh|yes|now|hmm+|i see"
     r"|got it|(?:good|great|excellent) \w+|"
     r"you're (?:absolutely )?right|summary"
-    r"|i apologi[sz]e|sorry)(?:[.!,:]+| -|$) ?)+",
+    r"|i apologi[sz]e|sorry|thanks|fixed|updated|aha|wait|that's (?:much )?better|gerne?|alles klar"
+    r"|好的|明白了)(?:[.!,:\u3002\uff01\uff0c]+| -|$) ?)+",
     re.IGNORECASE,
 )
 
@@ -40,8 +46,10 @@ class Said(Struct, array_like=True):
         """Return an item that loses its later sentences first."""
         first, *rest = self.sentences
         while rest and (len(first) < _OPENING_CHARS or first.endswith(":")):
-            first += f" {rest.pop(0)}"
-        parts = (Part(f" {text}", rank / place) for place, text in enumerate(rest, start=2))
+            first = joined([first, rest.pop(0)])
+        parts = []
+        for place, (before, text) in enumerate(pairwise([first, *rest]), start=2):
+            parts.append(Part(space_after(before) + text, rank / place))
         return Item(label + first, rank, self.source, tuple(parts))
 
 
@@ -86,18 +94,31 @@ def sentences(line: str) -> list[str]:
     return [sentence.strip() for sentence in _SENTENCE_END.split(line) if sentence.strip()]
 
 
+def space_after(sentence: str) -> str:
+    return "" if sentence.endswith(_FULL_WIDTH_STOPS) else " "
+
+
+def joined(found: Iterable[str]) -> str:
+    return "".join(sentence + space_after(sentence) for sentence in found).rstrip()
+
+
+def is_question(sentence: str) -> bool:
+    return sentence.endswith(("?", "\uff1f"))
+
+
 def statements(text: str) -> list[str]:
     """Return the sentences of an agent's Markdown, without code, tables and pleasantries."""
     found: list[str] = []
     heading = ""
-    for line in prose_lines(text):
+    for line in prose_lines(_CODE_LEAD.sub("", text) if "```" in text else text):
         plain = _DECORATION.sub("", line)
-        if line.startswith("#"):
+        if _HEADING.fullmatch(line):
             # A heading is kept only as the label of the text right under it.
-            heading = "" if _FILLER.fullmatch(plain) else clip(plain.rstrip(":"), 80) + ":"
+            label = _DECORATION.sub("", plain).rstrip(":")
+            heading = "" if _FILLER.fullmatch(label) else clip(label, 80) + ":"
         elif not line.startswith("|") and (told := _without_filler(sentences(plain))):
             # A list item needs an end, once it stands in running text.
-            if told[-1][-1].isalnum() or told[-1][-1] in "`)":
+            if told[-1][-1].isalnum() or told[-1][-1] in '`)"':
                 told[-1] += ";"
             found += [heading, *told] if heading else told
             heading = ""

@@ -13,7 +13,6 @@ T = TypeVar("T")
 # Ranks above every share, for what must outlast small limits.
 FIRST_REQUEST = 9000.0
 FIRST_RULE = 8000.0
-TITLE = 7000.0
 RULE = 2000.0
 NOW = 1000.0
 

@@ -1,106 +1,103 @@
-"""Now, Decisions, Results and Log: the course of the work, in the agent's own words."""
+"""Now: the request in hand, what the agent is doing about it, and what comes next."""
 
 import re
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from sessionmemd.notes.builtin import ranking
-from sessionmemd.notes.builtin.asked import Request
-from sessionmemd.notes.builtin.prose import Said, clip, leading, statements
-from sessionmemd.notes.layout import Item, Part
+from sessionmemd.notes.builtin.asked import Asked, Request
+from sessionmemd.notes.builtin.conclusions import Conclusions, Result
+from sessionmemd.notes.builtin.files import Files
+from sessionmemd.notes.builtin.log import Log
+from sessionmemd.notes.builtin.prose import Said, clip, code, is_question, joined, leading
+from sessionmemd.notes.layout import Item
 from sessionmemd.transcript.dialects import Step
 
-_DECISION_SHARE = 2.2
-_RESULT_SHARE = 2.2
-_LOG_SHARE = 3
-_KEPT = 40
 _STEPS = 12
-_FILES_PER_STINT = 6
 _REPORT_BYTES = 480
+# This many characters of an answer show as much effort as one message of tool use.
+_CHARS_PER_MESSAGE = 400
+# After this many messages, what the agent named as next is more likely done or dropped.
+_UPCOMING_MESSAGES = 120
 
-_DECISION = re.compile(
-    r"\b(?:decided|decision:|(?:i|we) (?:chose|opted|picked)|settled on|going with|i recommend"
-    r"|(?:i'll|we'll|let's) go with|the (?:fix|solution) is to|root cause (?:is|was)"
-    r"|(?:i|we)(?:'ll| will| should| need to)? (?:used?|keep|kept|store|switch\w*)\b.*"
-    r"\b(?:because|since|so that|instead|rather than)"
-    r"|the (?:best|right|simplest|cleanest|correct) (?:fix|approach|solution|way|option) is)"
-    r"|决定|ことにし",
-    re.IGNORECASE,
-)
 _NEXT = re.compile(
-    r"(?:next(?: steps?| up)?|remaining|still to do|todo)\b[^:]{0,24}:|next,? (?:i|we)\b"
-    r"|(?:the )?next step is|下一步",
+    r"(?:next(?: steps?| up)?|remaining|still to do|todo|what's (?:left|next))\b[^:]{0,24}:"
+    r"|next,? (?:i|we)\b|(?:the )?next step is|als nächstes|nächste schritte|下一步|接下来",
     re.IGNORECASE,
 )
 # Words that announce content and hold none.
 _PREAMBLE = re.compile(
-    r"(?:now )?(?:let me|let's|i have a)\b|(?:here(?:'s| is| are)|summary of)\b.*:$", re.IGNORECASE
+    r"(?:now )?(?:let me|let's|i have a)\b|(?:here(?:'s| is| are)|summary of)\b.*:$"
+    r"|(?:key )?changes(?: made)?:$",
+    re.IGNORECASE,
 )
-_APPROVAL = re.compile(r"(?:yes|yeah|yep|sure|ok|okay|go ahead|do it|sounds good|no|nope)\b", re.I)
-_PROPOSAL = re.compile(r"(?:should|shall) (?:i|we)\b|.{0,20}\b(?:want|like) me to\b", re.I)
+# "Ok" may as well open a new request, so it is an answer only when little follows.
+_ANSWER = re.compile(
+    r"(?:yes|yeah|yep|sure|go ahead|do it|sounds good|no|nope|ja|nein|oui|non|sí|да|нет)\b"
+    r"|(?:ok|okay|好|可以|是|不|はい|いいえ).{0,12}$",
+    re.IGNORECASE,
+)
 _CHECKBOX = re.compile(r"^ {0,8}[-*] \[([ xX])\] (.+)$", re.MULTILINE)
 _FINISHED = ("completed", "done", "cancelled")
 
 
-class Stint(Struct, array_like=True):
-    """A run of changes, which a commit or the user's next message ends."""
-
-    source: str
-    request: str
-    files: list[str] = []
-    more: bool = False
-    commit: str = ""
-
-
 class Story(Struct):
+    # When the user last spoke, and what they agreed to or refused then.
+    began: int = 0
+    consent: Said | None = None
+    # What the agent said as it began the changes since the last commit or request.
+    intent: Said | None = None
     # The agent's last words. They are also its `report`, unless it has acted since.
     remark: Said | None = None
-    report: Said | None = None
+    report: Result | None = None
     # Whether the agent has spoken since the user did.
     answered: bool = False
     question: Said | None = None
     upcoming: Said | None = None
+    upcoming_at: int = 0
     plan: Said | None = None
+    # The document in which the agent ticks off its steps.
+    checklist: Said | None = None
     action: Said | None = None
-    decisions: list[Said] = []
-    results: list[Said] = []
-    log: list[Stint] = []
-    stint: Stint | None = None
-    branches: list[Said] = []
+    conclusions: Conclusions = field(default_factory=Conclusions)
+    log: Log = field(default_factory=Log)
 
-    def hear_user(self, source: str, text: str) -> None:
-        asked = self.question.sentences[0] if self.question else ""
-        if _PROPOSAL.match(asked) and _APPROVAL.match(text) and len(text) <= 40:
-            answer = f"To “{asked}” the user said “{clip(text, 80)}”"
-            self.decisions = [*self.decisions, Said(source, [answer])][-_KEPT:]
-        if self.report and len(" ".join(self.report.sentences)) >= 30:
-            self.results = [*self.results, self.report][-_KEPT:]
-        self.report = self.question = None
+    def hear_user(self, source: str, text: str, at: int) -> None:
+        self.consent = None
+        if self.question and _ANSWER.match(text):
+            answer = f"To “{joined(self.question.sentences)}” the user said “{clip(text, 120)}”"
+            self.consent = Said(source, [answer])
+            self.conclusions.decide(self.consent)
+        if self.report:
+            self.conclusions.add(self.report)
+        elif self.action:
+            # It announced a step that has been taken since.
+            self.remark = None
+        self.report = self.question = self.action = self.intent = None
         self.answered = False
-        self.action = None
-        self._end_stint()
+        self.began = at
+        self.log.end_turn()
 
-    def hear_agent(self, source: str, text: str, found: list[str]) -> None:
-        """Take in the agent's prose, and its `statements`."""
+    def hear_agent(self, said: Said, text: str, request: str, at: int) -> None:
+        """Take in the agent's prose. `said` has its `statements`."""
+        source, found = said.source, said.sentences
         if boxes := _CHECKBOX.findall(text):
             steps = [Step(line, "pending" if mark == " " else "done") for mark, line in boxes]
             self.set_plan(source, steps)
         if not found:
             return
-        telling = [text for text in found if not text.endswith("?")]
+        telling = [text for text in found if not is_question(text)]
         starts = (index for index, sentence in enumerate(telling) if _NEXT.match(sentence))
         split = next(starts, len(telling))
         substance = [text for text in telling[:split] if not _PREAMBLE.match(text)]
-        self.report = Said(source, leading(substance, _REPORT_BYTES)) if substance else None
-        self.remark = self.report or Said(source, leading(found, _REPORT_BYTES))
+        self.remark = Said(source, leading(substance or found, _REPORT_BYTES))
+        effort = at - self.began + len(text) // _CHARS_PER_MESSAGE
+        self.report = Result(self.remark, at, effort, request) if substance else None
         self.answered = True
-        self.question = Said(source, found[-1:]) if found[-1].endswith("?") else None
-        self.upcoming = Said(source, leading(telling[split:], 300)) if telling[split:] else None
-        self._note_decisions(source, telling)
-
-    def hear_branch(self, source: str, summary: str) -> None:
-        if found := statements(summary):
-            self.branches = [*self.branches, Said(source, leading(found, 900))][-5:]
+        self.question = Said(source, found[-1:]) if is_question(found[-1]) else None
+        if telling[split:]:
+            self.upcoming, self.upcoming_at = Said(source, leading(telling[split:], 300)), at
+        self.conclusions.note_statements(source, telling, at)
 
     def act(self, source: str, action: str) -> None:
         self.report = self.question = None
@@ -114,87 +111,55 @@ class Story(Struct):
         ]
         self.plan = Said(source, lines) if lines else None
 
-    def note_change(self, source: str, name: str, request: Request | None) -> None:
-        stint = self._current_stint(source, request)
-        if name in stint.files:
-            return
-        if len(stint.files) < _FILES_PER_STINT:
-            stint.files.append(name)
-        else:
-            stint.more = True
+    def see_document(self, source: str, path: str, text: str) -> None:
+        if _CHECKBOX.search(text):
+            self.checklist = Said(source, [path])
 
-    def note_commit(self, source: str, subject: str, request: Request | None) -> None:
-        stint = self._current_stint(source, request)
-        stint.source, stint.commit = source, subject
-        self._end_stint()
+    def note_change(self, source: str, name: str, request: str) -> None:
+        if self.log.stint is None:
+            self.intent = self.remark if self.answered else None
+        self.log.note_change(source, name, request)
 
-    def now_items(self, request: Request | None, root: str) -> list[Item]:
+    def now_items(self, asked: Asked, files: Files, root: str, now: int) -> list[Item]:
         items = []
-        if request:
-            texts = [sentence.text for sentence in request.sentences]
-            said = Said(request.source, leading(texts, 300))
-            items.append(said.item(ranking.NOW, "Latest request: "))
+        if asked.task and asked.task != asked.latest:
+            items.append(_quoted(asked.task, 240).item(4, "Earlier request: "))
+        if asked.latest:
+            items.append(_quoted(asked.latest, 900).item(ranking.NOW, "Latest request: "))
+        if self.consent and not (asked.latest and asked.latest.at == self.began):
+            items.append(self.consent.item(ranking.NOW / 2))
+        items += self.log.progress()
+        items += self._doing(root)
+        if self.upcoming and now - self.upcoming_at <= _UPCOMING_MESSAGES:
+            if self.upcoming_at > self.began:
+                items.append(self.upcoming.item(ranking.NOW / 2))
+            else:
+                items.append(self.upcoming.item(6, "As listed earlier, perhaps done since. "))
+        if self.plan:
+            for place, step in enumerate(self.plan.sentences, start=1):
+                items.append(Item(step, ranking.NOW / place**3, self.plan.source))
+        file = files.find(self.checklist.sentences[0]) if self.checklist else None
+        if self.checklist and file and not file.fate:
+            path = code(self.checklist.sentences[0].removeprefix(root))
+            items.append(Item(f"A checklist is kept in {path}", 10, self.checklist.source))
+        return items
+
+    def _doing(self, root: str) -> list[Item]:
+        items = []
+        if self.intent and self.intent != self.remark and self.log.stint and not self.report:
+            items.append(self.intent.item(5, "These changes began with: "))
         if self.remark and self.remark not in (self.question, self.upcoming):
-            label = "The agent said: " if self.answered else "Earlier, the agent said: "
-            items.append(_fading(self.remark, label))
+            label = "The agent said: " if self.answered else "Before that, the agent said: "
+            item = self.remark.item(4, label)
+            # Its first sentence is essential, and the others are not.
+            items.append(Item(item.text, ranking.NOW / 2, item.source, item.parts))
         if self.action and not (self.report or self.question):
             text = self.action.sentences[0].replace(root, "")
             items.append(Item(f"Last step: {text}", 5, self.action.source))
         if self.question:
             items.append(self.question.item(ranking.NOW / 2, "Waiting for the user: "))
-        if self.upcoming:
-            items.append(self.upcoming.item(ranking.NOW / 2))
-        if self.plan:
-            for place, step in enumerate(self.plan.sentences, start=1):
-                items.append(Item(step, ranking.NOW / place**3, self.plan.source))
         return items
 
-    def decision_items(self) -> list[Item]:
-        ranks = ranking.newest_first(len(self.decisions), _DECISION_SHARE)
-        return [said.item(rank) for said, rank in zip(self.decisions, ranks, strict=True)]
 
-    def result_items(self) -> list[Item]:
-        ranks = ranking.newest_first(len(self.results), _RESULT_SHARE)
-        return [said.item(rank) for said, rank in zip(self.results, ranks, strict=True)]
-
-    def log_items(self) -> list[Item]:
-        ranks = ranking.newest_first(len(self.branches), 2 * _LOG_SHARE)
-        label = "On a branch that was left: "
-        items = [said.item(rank, label) for said, rank in zip(self.branches, ranks, strict=True)]
-        stints = [stint for stint in (*self.log, self.stint) if stint]
-        ranks = ranking.newest_first(len(stints), _LOG_SHARE)
-        return items + [_log_item(stint, rank) for stint, rank in zip(stints, ranks, strict=True)]
-
-    def _note_decisions(self, source: str, found: list[str]) -> None:
-        known = {said.sentences[0] for said in self.decisions}
-        chosen = [index for index, text in enumerate(found) if _DECISION.search(text)]
-        for index in chosen[:3]:
-            # A sentence that ends in a colon is finished by the next.
-            sentences = leading(found[index : index + 1 + found[index].endswith(":")], 400)
-            if sentences[0] not in known and len(" ".join(sentences)) >= 30:
-                self.decisions = [*self.decisions, Said(source, [" ".join(sentences)])][-_KEPT:]
-
-    def _current_stint(self, source: str, request: Request | None) -> Stint:
-        if self.stint is None:
-            self.stint = Stint(source, clip(request.text, 70) if request else "")
-        return self.stint
-
-    def _end_stint(self) -> None:
-        if self.stint:
-            self.log = [*self.log, self.stint][-_KEPT:]
-        self.stint = None
-
-
-def _fading(said: Said, label: str) -> Item:
-    """Return an item whose first sentence is essential, and whose others are not."""
-    item = said.item(4, label)
-    return Item(item.text, ranking.NOW / 2, item.source, item.parts)
-
-
-def _log_item(stint: Stint, rank: float) -> Item:
-    files = ", ".join(stint.files) + (" and more" if stint.more else "")
-    if stint.commit:
-        parts = (Part(f" ({files})", rank / 3),) if files else ()
-        return Item(f"Committed “{stint.commit}”", rank, stint.source, parts)
-    reason = f" after “{stint.request}”" if stint.request else ""
-    return Item(f"Changed {files}{reason}", rank, stint.source)
+def _quoted(request: Request, size: int) -> Said:
+    return Said(request.source, leading([sentence.text for sentence in request.sentences], size))
