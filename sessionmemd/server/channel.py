@@ -12,6 +12,7 @@ import anyio
 
 from sessionmem.protocol.errors import Busy
 from sessionmem.protocol.framing import Framing, framing_for
+from sessionmemd.server.readiness import Readiness
 
 FREE_BYTES = 256 * 1024
 PIPELINED_BYTES = 4 * 1024 * 1024
@@ -47,6 +48,7 @@ class Budget:
 class Channel:
     def __init__(self, client: socket.socket, budget: Budget) -> None:
         self.socket = client
+        self._readable = Readiness(client.fileno())
         self._budget = budget
         self._framing: Framing | None = None
         self._ended = False
@@ -76,11 +78,11 @@ class Channel:
                 self.framing.abandon()
                 raise self._budget.refusal()
             if not self._charged:
-                await anyio.wait_readable(self.socket)
+                await self._readable.wait()
             else:
                 deadline = min(deadline, self._budget.deadline())
                 with anyio.CancelScope(deadline=deadline) as scope:
-                    await anyio.wait_readable(self.socket)
+                    await self._readable.wait()
                 if scope.cancelled_caught:
                     self.framing.abandon()
                     raise self._too_slow()
@@ -89,7 +91,7 @@ class Channel:
 
     async def receive_start(self) -> bool:
         """Take in just enough to know the framing. Return False if the client sent nothing."""
-        await anyio.wait_readable(self.socket)
+        await self._readable.wait()
         self._take_in()
         return self._framing is not None
 
@@ -131,6 +133,7 @@ class Channel:
     def close(self) -> None:
         self._budget.used -= self._charged
         self._charged = 0
+        self._readable.unregister()
         self.socket.close()
 
     def _take_in(self) -> None:
@@ -173,7 +176,7 @@ class Channel:
     async def _read_ahead(self) -> None:
         """A client that sends all its requests before it reads would otherwise deadlock with us."""
         while not self._ended and self.framing.buffered < PIPELINED_BYTES and self._settle():
-            await anyio.wait_readable(self.socket)
+            await self._readable.wait()
             self._take_in()
 
     def _too_slow(self) -> Busy:

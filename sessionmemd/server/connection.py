@@ -8,10 +8,12 @@ import structlog
 
 from sessionmem.protocol import codec
 from sessionmem.protocol.errors import Busy, InternalError, SessionMemError, StorageError
+from sessionmem.protocol.limits import NAME_BYTES
 from sessionmemd.server.call import Call
 from sessionmemd.server.channel import Channel, PeerGone, Stalled
 from sessionmemd.server.daemon import Daemon
 from sessionmemd.server.handlers import HANDLERS
+from sessionmemd.server.metrics import Served
 from sessionmemd.server.splicing import ReplyCutShort, Spliced, send_spliced
 from sessionmemd.sessions.holdings import Holdings
 from sessionmemd.sessions.lease import Peer
@@ -70,14 +72,9 @@ class Connection:
             code = refusal.code
             await send_refusal(self._channel, refusal)
         self._holdings.renew()
-        self._record(op, session, code, time.perf_counter() - started if started else 0.0)
+        duration = time.perf_counter() - started if started else 0.0
+        self._daemon.metrics.record(Served(op, session and session[:NAME_BYTES], code, duration))
         return True
-
-    def _record(self, op: str, session: str | None, code: str | None, duration: float) -> None:
-        # An error's message may quote the request, so only its code is logged.
-        self._daemon.metrics.record(op, duration, code)
-        name = session and session[:1024]
-        log.info("request", op=op, session=name, duration=round(duration, 6), error=code)
 
 
 async def send_refusal(channel: Channel, refusal: SessionMemError) -> None:

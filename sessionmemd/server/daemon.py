@@ -86,6 +86,7 @@ async def open_daemon(disk: Disk, settings: Settings, tools: NoteTools) -> Async
         tasks.start_soon(daemon.indexer.run)
         yield daemon
         tasks.cancel_scope.cancel()
+    daemon.metrics.book()
     daemon.waits.close()
     daemon.registry.save_indexes()
     if tools.reviser:

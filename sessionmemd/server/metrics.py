@@ -1,10 +1,27 @@
-"""Counts and latencies of requests, by operation."""
+"""What is kept of each request: its line in the log, and its share in the figures of `status`."""
 
+import asyncio
 from collections import Counter, defaultdict, deque
+
+import structlog
+from msgspec import Struct
 
 from sessionmem.protocol.replies import RequestFigures
 
+log = structlog.get_logger()
+
 _RECENT_REQUESTS = 1024
+_GATHERED_REQUESTS = 32
+_GATHER_SECONDS = 0.01
+
+
+class Served(Struct, gc=False):
+    """An error's message may quote the request, so only its code is here."""
+
+    op: str
+    session: str | None
+    error: str | None
+    duration: float
 
 
 class _Operation:
@@ -20,15 +37,35 @@ class _Operation:
 
 
 class Metrics:
+    """Requests are booked a moment later, so that a client's next one does not wait for that."""
+
     def __init__(self) -> None:
         self._operations: defaultdict[str, _Operation] = defaultdict(_Operation)
+        self._gathered: list[Served] = []
 
-    def record(self, op: str, duration: float, error_code: str | None) -> None:
-        operation = self._operations[op]
-        operation.count += 1
-        operation.durations.append(duration)
-        if error_code:
-            operation.errors[error_code] += 1
+    def record(self, served: Served) -> None:
+        self._gathered.append(served)
+        if len(self._gathered) == 1:
+            asyncio.get_running_loop().call_later(_GATHER_SECONDS, self.book)
+        elif len(self._gathered) >= _GATHERED_REQUESTS:
+            self.book()
+
+    def book(self) -> None:
+        gathered, self._gathered = self._gathered, []
+        for served in gathered:
+            operation = self._operations[served.op]
+            operation.count += 1
+            operation.durations.append(served.duration)
+            if served.error:
+                operation.errors[served.error] += 1
+            log.info(
+                "request",
+                op=served.op,
+                session=served.session,
+                duration=round(served.duration, 6),
+                error=served.error,
+            )
 
     def figures(self) -> dict[str, RequestFigures]:
+        self.book()
         return {op: operation.figures() for op, operation in sorted(self._operations.items())}

@@ -18,7 +18,8 @@ from sessionmemd.server.logs import logging_to_stderr
 from sessionmemd.server.note_tools import load_note_tools
 from sessionmemd.settings import Settings, StartError
 from sessionmemd.storage.disk import Disk
-from sessionmemd.storage.posix import PosixDisk, skip_sync, sync_in_thread
+from sessionmemd.storage.posix import PosixDisk, skip_sync
+from sessionmemd.storage.sync_threads import SyncThreads
 
 log = structlog.get_logger()
 
@@ -40,7 +41,7 @@ def serve(socket_path: Path, data_dir: Path, settings: Settings) -> None:
             folder = stack.enter_context(claims.claim_data_folder(data_dir))
             stack.enter_context(claims.claim_socket(socket_path))
             disk = PosixDisk(
-                data_dir, folder, sync_in_thread if settings.storage.fsync else skip_sync
+                data_dir, folder, SyncThreads().run if settings.storage.fsync else skip_sync
             )
             tools = load_note_tools(settings, disk)
             listener = listener or stack.enter_context(claims.listen_at(socket_path))

@@ -1,9 +1,15 @@
-"""The indexes of sessions that nobody is using, bounded in bytes, least recently used out first."""
+"""Sessions that nobody is using, bounded in bytes, least recently used out first.
+
+An idle session has no lock, lease or waiter, so all that eviction loses is its index.
+"""
 
 from collections import OrderedDict
 from collections.abc import Iterator
 
-from sessionmemd.sessions.loading import Loaded
+from sessionmemd.sessions.session import Session
+
+# What a Session takes besides its index and its name.
+_SESSION_BYTES = 2_500
 
 
 class Cache:
@@ -11,26 +17,28 @@ class Cache:
         self.max_bytes = max_bytes
         self.bytes = 0
         self.evictions = 0
-        self._entries: OrderedDict[str, tuple[Loaded, int]] = OrderedDict()
+        self._entries: OrderedDict[str, tuple[Session, int]] = OrderedDict()
 
     def __len__(self) -> int:
         return len(self._entries)
 
-    def items(self) -> Iterator[tuple[str, Loaded]]:
-        return ((name, loaded) for name, (loaded, _) in self._entries.items())
+    def __iter__(self) -> Iterator[Session]:
+        return (session for session, _ in self._entries.values())
 
-    def take(self, name: str) -> Loaded | None:
-        """Hand an index to its session. What is in use is not here, and so cannot be evicted."""
-        loaded, weight = self._entries.pop(name, (None, 0))
+    def take(self, name: str) -> Session | None:
+        """What is in use is not here, and so cannot be evicted."""
+        session, weight = self._entries.pop(name, (None, 0))
         self.bytes -= weight
-        return loaded
+        return session
 
-    def put(self, name: str, loaded: Loaded) -> None:
-        weight = loaded.index.weight
+    def put(self, session: Session) -> None:
+        if session.loaded is None:
+            return
+        weight = _SESSION_BYTES + len(session.name) + session.loaded.index.weight
         if weight > self.max_bytes:
             self.evictions += 1
             return
-        self._entries[name] = (loaded, weight)
+        self._entries[session.name] = (session, weight)
         self.bytes += weight
         while self.bytes > self.max_bytes:
             self.take(next(iter(self._entries)))

@@ -47,10 +47,11 @@ async def append(session: Session, peer: Peer, batch: Batch) -> Appended:
     """Store the batch, creating the session if need be, and return once it is on disk."""
     write = Write(peer, batch)
     session.writes.append(write)
-    async with exclusive(session):
-        if write.outcome is None:
-            writes, session.writes = session.writes, []
-            await _commit(session, writes)
+    with anyio.CancelScope(shield=True):
+        async with session.lock:
+            if write.outcome is None:
+                writes, session.writes = session.writes, []
+                await _commit(session, writes)
     return write.result()
 
 

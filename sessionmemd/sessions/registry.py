@@ -19,7 +19,7 @@ class Registry:
         self.disk = disk
         self._cache = Cache(cache_bytes)
         self._sessions: dict[str, Session] = {}
-        self._references: Counter[str] = Counter()
+        self._references: dict[str, int] = {}
         self._visitors: Counter[str] = Counter()
         self._hits = 0
         self._misses = 0
@@ -46,9 +46,8 @@ class Registry:
     def acquire(self, name: str) -> Session:
         session = self._sessions.get(name)
         if session is None:
-            session = self._sessions[name] = Session(self.disk, name)
-            session.loaded = self._cache.take(name)
-        self._references[name] += 1
+            session = self._sessions[name] = self._cache.take(name) or Session(self.disk, name)
+        self._references[name] = self._references.get(name, 0) + 1
         if session.loaded is None:
             self._misses += 1
         else:
@@ -63,16 +62,16 @@ class Registry:
         del self._references[name]
         if not session.tainted:
             del self._sessions[name]
-            if session.loaded is not None:
-                self._cache.put(name, session.loaded)
+            self._cache.put(session)
 
     def is_in_use(self, name: str) -> bool:
-        return self._references[name] > self._visitors[name]
+        return self._references.get(name, 0) > self._visitors[name]
 
     def save_indexes(self) -> None:
         """At a clean stop, spare the next daemon from scanning or even checksumming."""
-        for name, loaded in self._cache.items():
-            Session(self.disk, name).save_index(loaded)
+        for session in self._cache:
+            if session.loaded is not None:
+                session.save_index(session.loaded)
 
     def figures(self) -> CacheFigures:
         return CacheFigures(

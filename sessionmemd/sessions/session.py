@@ -4,12 +4,12 @@ Every request opens the file and compares its fingerprint with the index's, so n
 between requests and no stale entry is served. Readers take the write lock only to load.
 """
 
+import asyncio
 import contextlib
 import shlex
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
-import anyio
 import structlog
 from msgspec import UNSET
 
@@ -42,7 +42,7 @@ class Session:
         self.name = name
         self.folder = f"{folders.SESSIONS}/{folders.folder_name(name)}"
         self.path = f"{self.folder}/{folders.TRANSCRIPT}"
-        self.lock = anyio.Lock(fast_acquire=True)
+        self.lock = asyncio.Lock()  # Every append takes it, and anyio's costs more.
         self.lease = Lease()
         self.changed = Wakeup()
         self.writes: list[Write] = []
@@ -194,6 +194,11 @@ class View:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.file.close()
+        if error is not None:
+            self.answer_for(error)
+
+    def answer_for(self, error: BaseException) -> None:
+        """Draw the consequence of an error that came of reading, or raise it with its remedy."""
         if isinstance(error, FileChanged):
             self.session.distrust(self.loaded)
         elif isinstance(error, NeedsRepair):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 import aiofiles
-import anyio.to_thread
+import anyio
 
 from sessionmemd.storage.disk import Disk, File, StrayFile
 from sessionmemd.storage.fingerprint import Fingerprint
@@ -22,10 +22,6 @@ _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 # Without O_NONBLOCK, a FIFO in a file's place would hang the daemon in open().
 _FILE = os.O_NOFOLLOW | os.O_NONBLOCK
 _APPEND = os.O_RDWR | os.O_APPEND
-
-
-async def sync_in_thread(call: Callable[[int], None], descriptor: int) -> None:
-    await anyio.to_thread.run_sync(call, descriptor)
 
 
 async def skip_sync(call: Callable[[int], None], descriptor: int) -> None:
@@ -64,7 +60,7 @@ class PosixFile(File):
 class PosixDisk(Disk):
     """`descriptor` is the open data folder, and stays its caller's to close."""
 
-    def __init__(self, root: Path, descriptor: int, sync: Sync = sync_in_thread) -> None:
+    def __init__(self, root: Path, descriptor: int, sync: Sync) -> None:
         self._root = root
         self._descriptor = descriptor
         self._sync = sync

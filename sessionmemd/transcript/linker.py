@@ -87,10 +87,12 @@ class Linker:
             self._index.header = record.stored.decode(errors="replace").encode()
 
     def _repeats(self, record: Record) -> bool:
-        if record.envelope.id:
-            holders = (self._tree.positions, self._index.namesakes)
-            known = [ids[record.envelope.id] for ids in holders if record.envelope.id in ids]
-            return any(self._equals(record, position) for position in known)
+        if entry_id := record.envelope.id:
+            first = self._tree.positions.get(entry_id)
+            if first is None:
+                return False
+            latest = self._index.namesakes.get(entry_id, first)
+            return any(self._equals(record, position) for position in {first, latest})
         # Entries with no id may well be equal, so only a repeat of the file's start counts.
         position = self._repeating
         if position is not None and position < len(self._tree) and self._equals(record, position):

@@ -129,13 +129,13 @@ class Tree(Struct, dict=True):
                 position = self.kinds.find(kind, position + 1, run.stop)
 
     def holds(self, kind: Kind, runs: Iterable[range]) -> bool:
-        return next(self.find(kind, runs), None) is not None
+        return any(self.kinds.find(kind, run.start, run.stop) != NO_ENTRY for run in runs)
 
     def turns_from(self, position: int) -> bool:
         """Tell whether the entries from `position` on do more than extend the branch before it."""
-        added = [range(position, len(self))]
+        added = self.kinds[position:]
         branches = self.run_starts[-1] >= max(position, 1)
-        return branches or self.holds(Kind.LEAF, added) or self.holds(Kind.CONTEXT_EDIT, added)
+        return branches or Kind.LEAF in added or Kind.CONTEXT_EDIT in added
 
     def bytes_in(self, runs: Iterable[range]) -> int:
         """Return how much of the file `runs` cover."""

@@ -18,7 +18,7 @@ from sessionmemd.notes.model.providers import open_api
 from sessionmemd.notes.reviser import ModelError
 from sessionmemd.notes.tokens import ESTIMATE
 from sessionmemd.settings import ModelSettings
-from sessionmemd.storage.posix import PosixDisk
+from sessionmemd.storage.posix import PosixDisk, skip_sync
 from sessionmemd.storage.scratch import clear_scratch
 from tests.support.entries import user
 from tests.support.model_server import PROVIDERS, Http, ModelServer, Says, item, notes_down
@@ -49,7 +49,7 @@ def server():
 @pytest.fixture
 def disk(tmp_path):
     folder = os.open(tmp_path, os.O_RDONLY)
-    disk = PosixDisk(tmp_path, folder)
+    disk = PosixDisk(tmp_path, folder, skip_sync)
     clear_scratch(disk)
     yield disk
     os.close(folder)

@@ -5,7 +5,7 @@ import pytest
 from sessionmem import NotFound
 from sessionmem.protocol.codec import OPERATIONS
 from sessionmemd.server.handlers import HANDLERS
-from sessionmemd.server.metrics import Metrics
+from sessionmemd.server.metrics import Metrics, Served
 
 
 def test_every_operation_that_status_lists_has_a_handler(client):
@@ -37,9 +37,9 @@ def test_status_follows_what_the_daemon_does(own_daemon):
     assert min(status.disk.trash_bytes, status.disk.free_bytes) > 0
 
 
-def test_percentiles_cover_recent_requests_and_counts_cover_all():
+async def test_percentiles_cover_recent_requests_and_counts_cover_all():
     metrics = Metrics()
     for duration in [9999] * 500 + list(range(1024)):
-        metrics.record("append", duration, None)
+        metrics.record(Served("append", "s", None, duration))
     figures = metrics.figures()["append"]
     assert (figures.count, figures.p50, figures.p90, figures.p99) == (1524, 512, 921, 1013)

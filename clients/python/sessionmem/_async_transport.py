@@ -42,8 +42,8 @@ class AsyncTransport:
         self._slots = asyncio.Semaphore(_REQUESTS_AT_ONCE)
 
     async def request(self, request: requests.Request[ReplyT]) -> ReplyT:
-        lease = self._leases.get({}).get(leased_name(request))
-        if lease and not lease.is_over:
+        leases = self._leases.get(None)
+        if leases and (lease := leases.get(leased_name(request))) and not lease.is_over:
             return await self._request_on(lease, request)
         async with contextlib.nullcontext() if waiting_time(request) else self._slot():
             wire, reply = await self._request_with_retries(request)

@@ -160,7 +160,7 @@ class HeldLease:
 
 
 def waiting_time(request: requests.Request[Any] | None) -> float:
-    if isinstance(request, requests.WaitForExtraction | requests.Lock):
+    if isinstance(request, (requests.WaitForExtraction, requests.Lock)):
         return request.timeout
     return (request.wait or 0) if isinstance(request, requests.ListEntries) else 0
 

@@ -38,8 +38,8 @@ class Transport:
 
     def request(self, request: requests.Request[ReplyT]) -> ReplyT:
         """Send a request that is safe to repeat, until it is answered or patience runs out."""
-        lease = self._leases.get({}).get(leased_name(request))
-        if lease and not lease.is_over:
+        leases = self._leases.get(None)
+        if leases and (lease := leases.get(leased_name(request))) and not lease.is_over:
             return self._request_on(lease, request)
         wire, reply = self._request_with_retries(request)
         self.endpoint.put_idle(wire)

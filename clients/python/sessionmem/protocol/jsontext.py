@@ -78,7 +78,10 @@ def split_array(text: bytes) -> list[bytes]:
 
 
 def join_object(members: Mapping[str, bytes]) -> bytes:
-    return b"{%s}" % b",".join(encode(key) + b":" + value for key, value in members.items())
+    try:
+        return msgspec.json.encode({key: msgspec.Raw(value) for key, value in members.items()})
+    except UnicodeEncodeError:
+        return b"{%s}" % b",".join(encode(key) + b":" + value for key, value in members.items())
 
 
 def same_value(left: bytes, right: bytes) -> bool:
