@@ -66,7 +66,7 @@ class CodeMap:
             text = f"{code(self._paths[file.number])} ({self._history(file)})"
             first, *rest = self._lists(file.number, _OWN_TIES)
             items.append(Item(text, _FILE_SHARE / place, file.source, _tidy(first)))
-            items += _lines(f"{self._short_path(file)} also", rest, file.source)
+            items += _lines(f"{self._short_path(file)} also", rest)
         items += self._folders()
         if self.root and items:
             items.insert(0, Item(f"Paths are relative to {code(self.root)}", _FILE_SHARE))
@@ -77,7 +77,9 @@ class CodeMap:
         for number in sorted(self._by_home.keys() - {NOWHERE}, key=self._paths.__getitem__):
             file = self._files[number]
             ties = _LOOSE_TIES if number in self._at_hand else _OWN_TIES + _LOOSE_TIES
-            items += _lines(self._short_path(file), self._lists(number, ties), file.source)
+            # Files cites the entry of a file that it names.
+            source = "" if file.used else file.source
+            items += _lines(self._short_path(file), self._lists(number, ties), source)
         for label, parts in sorted(self._by_origin.items()):
             lists = [parts[:_LIST_NAMES]] if label == _COMPILED else _chunks(parts)
             items += [Item("", each[0].rank, "", _tidy(each), introduces=True) for each in lists]

@@ -81,7 +81,7 @@ class Tie(IntEnum):
 
 
 # How much each tie counts, in the order of Tie.
-_TIE_FACTORS = (0.8, 1.0, 1.0, 0.6, 1.5)
+_TIE_FACTORS = (0.8, 1.0, 1.0, 0.6, 1.7)
 
 
 class Name(Struct, array_like=True, gc=False):
