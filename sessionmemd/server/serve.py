@@ -6,6 +6,7 @@ import os
 import resource
 import signal
 import socket
+import sys
 from pathlib import Path
 
 import anyio
@@ -24,12 +25,15 @@ from sessionmemd.storage.sync_threads import SyncThreads
 log = structlog.get_logger()
 
 _DESCRIPTORS = 65_536
+# While an extractor runs, the loop waits this long for the GIL after each of its system calls.
+_GIL_TURN_SECONDS = 0.0001
 
 
 def serve(socket_path: Path, data_dir: Path, settings: Settings) -> None:
     """Run until SIGTERM or SIGINT. Raises StartError."""
     os.umask(0o077)
     _raise_descriptor_limit()
+    sys.setswitchinterval(_GIL_TURN_SECONDS)
     # Until the loop handles them, there is nothing to finish.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, _exit_quietly)
