@@ -1,7 +1,7 @@
 """Durable appends. Writes that arrive during a sync share the next one.
 
-Whoever gets the write lock commits every write that is waiting. That is shielded from cancellation,
-so a client that leaves cannot split a commit. Readers see an entry only once it is synced.
+The first write in the queue takes the write lock and commits them all. That is shielded from
+cancellation, so a client that leaves cannot split a commit. Readers see only synced entries.
 """
 
 import contextlib
@@ -18,6 +18,7 @@ from sessionmemd.sessions.lease import Peer
 from sessionmemd.sessions.loading import feed_paced
 from sessionmemd.sessions.saved_index import WORTH_SAVING_BYTES
 from sessionmemd.sessions.session import Session, View
+from sessionmemd.sessions.wakeup import Wakeup
 from sessionmemd.storage.pacing import Pacer
 from sessionmemd.storage.tail import Tail
 from sessionmemd.transcript.header import make_header
@@ -36,6 +37,7 @@ class Write:
         self.peer = peer
         self.batch = batch
         self.outcome: Appended | Exception | None = None
+        self.settled = Wakeup()
 
     def result(self) -> Appended:
         if isinstance(self.outcome, Appended):
@@ -47,11 +49,17 @@ async def append(session: Session, peer: Peer, batch: Batch) -> Appended:
     """Store the batch, creating the session if need be, and return once it is on disk."""
     write = Write(peer, batch)
     session.writes.append(write)
+    if len(session.writes) > 1:
+        await write.settled.wait()
+        return write.result()
     with anyio.CancelScope(shield=True):
         async with session.lock:
-            if write.outcome is None:
-                writes, session.writes = session.writes, []
+            writes, session.writes = session.writes, []
+            try:
                 await _commit(session, writes)
+            finally:
+                for follower in writes[1:]:
+                    follower.settled.fire()
     return write.result()
 
 

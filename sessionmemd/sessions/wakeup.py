@@ -1,14 +1,14 @@
 """An event that can fire again and again, and costs nothing while nobody waits."""
 
-import anyio
+import asyncio
 
 
 class Wakeup:
-    _event: anyio.Event | None = None
+    _event: asyncio.Event | None = None
 
     async def wait(self) -> None:
         if self._event is None:
-            self._event = anyio.Event()
+            self._event = asyncio.Event()
         await self._event.wait()
 
     def fire(self) -> None:

@@ -29,6 +29,7 @@ class Wire:
     def __init__(self) -> None:
         self.socket = socket.socket(socket.AF_UNIX)
         self.frames = Frames(FRAME_BYTES)
+        self.timeout: float | None = -1  # Not blocking.
 
     def frame(self, request: bytes) -> bytes:
         # The daemon would take the first byte of so long a frame for the start of a line.

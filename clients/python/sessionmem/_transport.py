@@ -1,6 +1,8 @@
 """Blocking requests. Each takes a connection of its own from the pool, so none holds up another."""
 
 import contextlib
+import socket
+import struct
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -109,15 +111,27 @@ class Transport:
 def _exchange(wire: Wire, text: bytes, timeout: float | None) -> bytes:
     frame = wire.frame(text)
     try:
-        if wire.socket.gettimeout() != timeout:
-            wire.socket.settimeout(timeout)
+        if wire.timeout != timeout:
+            _block_for(wire, timeout)
         try:
             wire.socket.sendall(frame)
         except ConnectionError as error:
             raise NotSent(error.errno, error.strerror) from error
         while (reply := wire.take(wire.socket.recv(RECEIVE_BYTES))) is None:
             pass
-    except BaseException:
+    except BaseException as error:
         wire.close()
+        if isinstance(error, BlockingIOError):
+            raise TimeoutError from None
         raise
     return reply
+
+
+def _block_for(wire: Wire, timeout: float | None) -> None:
+    """The kernel keeps this timeout. Python's own costs a `poll` before every send and receive."""
+    microseconds = 0 if timeout is None else max(1, round(timeout * 1_000_000))
+    interval = struct.pack("ll", *divmod(microseconds, 1_000_000))
+    wire.socket.setblocking(True)
+    for option in (socket.SO_SNDTIMEO, socket.SO_RCVTIMEO):
+        wire.socket.setsockopt(socket.SOL_SOCKET, option, interval)
+    wire.timeout = timeout
