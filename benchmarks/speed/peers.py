@@ -17,6 +17,7 @@ from benchmarks.speed.report import Samples, timed
 from tests.support.outside import ROOT
 
 _PI = ROOT / "clients/typescript/node_modules/@earendil-works/pi-coding-agent"
+_NOTHING = b"?"
 
 
 class Pi:
@@ -100,6 +101,16 @@ class Floor:
 
         return [timed(append) for _ in range(times)]
 
+    def time_turns(self, message: Any, times: int) -> Samples:
+        """A turn takes a second round trip, to learn whether anything else has changed."""
+
+        def turn() -> None:
+            self.time_appends(message, 1)
+            self._socket.sendall(_NOTHING)
+            self._socket.recv(1)
+
+        return [timed(turn) for _ in range(times)]
+
     def close(self) -> None:
         self._socket.shutdown(socket.SHUT_WR)
         self._server.join()
@@ -109,6 +120,7 @@ class Floor:
 def _serve_floor(client: socket.socket, file: Path) -> None:
     with file.open("ab", buffering=0) as output:
         while line := client.recv(65_536):
-            output.write(line)
-            os.fdatasync(output)
+            if line != _NOTHING:
+                output.write(line)
+                os.fdatasync(output)
             client.sendall(b"k")

@@ -11,8 +11,8 @@ from benchmarks.speed.workload import MB, Workload
 from sessionmem import Session
 
 _SPEEDUPS = {1: 15, 10: 100, 100: 500}
-_ROUNDS = 8
-_TURNS = 10
+_ROUNDS = 6
+_TURNS = 40
 _BETWEEN_COMPACTIONS = 100_000
 
 
@@ -28,6 +28,8 @@ def _compare_turns(bench: Bench, chats: dict[int, Session], pi: Pi) -> Iterator[
     workload, message = bench.workload, bench.workload.turn
     contenders: dict[str, Callable[[], Samples]] = {}
     with contextlib.ExitStack() as stack:
+        floor = stack.enter_context(contextlib.closing(Floor(workload.folder / "floor.jsonl")))
+        contenders["floor 0"] = functools.partial(floor.time_turns, message, _TURNS)
         for size, chat in chats.items():
             history = (entry["message"] for entry in chat.path())
             sqlite = Sqlite(workload.folder / f"turns-{size}.db", "chat", history)
@@ -42,6 +44,7 @@ def _compare_turns(bench: Bench, chats: dict[int, Session], pi: Pi) -> Iterator[
             }
         interleave(1, contenders)  # pi opens its files, and every cache warms.
         times = interleave(_ROUNDS, contenders)
+    least = times.pop("floor 0")
     for name, samples in times.items():
         contender, megabytes = name.split()
         bench.chart.setdefault(contender, {})[int(megabytes)] = samples
@@ -52,6 +55,7 @@ def _compare_turns(bench: Bench, chats: dict[int, Session], pi: Pi) -> Iterator[
     for size, theirs in bench.chart["pi"].items():
         work = f"Turn at {size} MB, against pi holding it open"
         yield Row.faster(work, ours[size], theirs, 3 if size == 10 else None)
+    yield Row.faster("Turn at 1 MB, against the floor", ours[1], least, None)
     yield Row.within("Turn at 100 MB, against ours at 1 MB", Figure(ours[100]), Figure(ours[1]), 3)
 
 
