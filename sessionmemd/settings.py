@@ -1,7 +1,7 @@
 """config.toml. docs/operations.md says what each setting does."""
 
-import re
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Literal

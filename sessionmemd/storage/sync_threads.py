@@ -1,7 +1,7 @@
 """The threads that syncs wait in. Each append takes this hop, so it is as short as it can be.
 
 Syncs set out in waves. Those of a wave share the file system's journal commit, and their threads
-take the GIL while the loop is idle; sent one by one, they would take it at each of its system calls.
+take the GIL while the loop is idle; one by one, they would take it at each of its system calls.
 """
 
 import asyncio
