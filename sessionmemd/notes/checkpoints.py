@@ -9,7 +9,7 @@ byte for byte, and whose `context_edit` entries change it in the same way.
 import contextlib
 import re
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 from msgspec import Raw, Struct
@@ -70,19 +70,22 @@ def digest_edits(tree: Tree, edits: Mapping[int, int], through: int) -> int:
     return zlib.crc32(repr(applied).encode())
 
 
-def find_stamps(view: View, leaf: int) -> list[Stamp]:
-    """Return the checkpoints that are good for `leaf`, newest first."""
+def find_stamps(view: View, leaf: int) -> Iterator[Stamp]:
+    """Yield the checkpoints that are good for `leaf`, newest first."""
     tree = view.tree
     ancestry = tree.ancestry(leaf)
     edits = find_edits(tree, ancestry)
-    good = [
-        stamp
-        for stamp in _list_stamps(view)
-        if stamp.mark.stands_in(tree)
-        and any(stamp.position in run for run in reversed(ancestry))
-        and stamp.edits == digest_edits(tree, edits, stamp.position)
-    ]
-    return sorted(good, key=lambda stamp: (stamp.position, stamp.serial), reverse=True)
+    for stamp in sorted(_list_stamps(view), key=lambda s: (s.position, s.serial), reverse=True):
+        if (
+            stamp.mark.stands_in(tree)
+            and any(stamp.position in run for run in reversed(ancestry))
+            and stamp.edits == digest_edits(tree, edits, stamp.position)
+        ):
+            yield stamp
+
+
+def newest_stamp(view: View, leaf: int) -> Stamp | None:
+    return next(find_stamps(view, leaf), None)
 
 
 async def load_checkpoint(view: View, leaf: int) -> tuple[int, Checkpoint]:

@@ -5,6 +5,7 @@ they start over if the notes no longer cover all that the cut would drop.
 """
 
 import secrets
+from collections.abc import Iterator
 
 import anyio.to_thread
 from msgspec import UNSET, Struct, structs
@@ -22,12 +23,14 @@ from sessionmemd.sessions.lease import Peer
 from sessionmemd.sessions.session import NoSession, Session, View
 from sessionmemd.settings import CompactSettings
 from sessionmemd.transcript import context
-from sessionmemd.transcript.conversation import said_at
+from sessionmemd.transcript.conversation import interpret, said_at
 from sessionmemd.transcript.cursor import Result, find_delta, make_cursor
-from sessionmemd.transcript.dialects import read_message
+from sessionmemd.transcript.dialects import Message, read_message
 from sessionmemd.transcript.envelope import Kind, read_value
+from sessionmemd.transcript.reader import Reader
 from sessionmemd.transcript.stage import Batch, require_leaf
 from sessionmemd.transcript.system_prompt import replay_system_messages
+from sessionmemd.transcript.tree import NO_ENTRY
 
 _ATTEMPTS = 5
 
@@ -86,7 +89,7 @@ class Compactor:
             raise NoSession(session.name)
         with view:
             added = find_delta(Result.CONTEXT, view.tree, view.leaf, plan.cursor)
-            if added is None or _find_retry(view, request):
+            if added is None:
                 return None
             if any(added):
                 cut = await self._choose_cut(view, view.leaf, request)
@@ -106,10 +109,7 @@ class Compactor:
         if request.keep_tokens is not None:
             keep_tokens = min(request.keep_tokens, limits.max_keep_tokens)
             limits = structs.replace(limits, keep_tokens=keep_tokens)
-        selection = context.select(view.tree, leaf)
-        edits = context.find_edits(view.tree, selection.kept + selection.later)
-        positions = context.speakers_backwards(view.tree, selection)
-        messages = filter(None, (said_at(view.reader, position, edits) for position in positions))
+        messages = _context_backwards(view.reader, context.select(view.tree, leaf))
         # The thread reads only rows that the tree already has, and those never change.
         return await anyio.to_thread.run_sync(
             choose_cut, messages, lambda message: weigh(message, self._worker.counter), limits
@@ -125,6 +125,20 @@ class Compactor:
         summary = await anyio.to_thread.run_sync(counter.count, plan.summary)
         after = prompt + summary + plan.cut.kept_tokens
         return Compaction(plan.summary, plan.cut.first_kept, before, after, None), system
+
+
+def _context_backwards(reader: Reader, selection: context.Selection) -> Iterator[Message]:
+    """Yield what a cut could drop, newest first."""
+    edits = context.find_edits(reader.tree, selection.kept + selection.later)
+    for position in context.speakers_backwards(reader.tree, selection):
+        if message := said_at(reader, position, edits):
+            yield message
+    if selection.compaction == NO_ENTRY:
+        return
+    # A retained tail lies within one entry, so no cut can divide it. It counts as one message.
+    tail = context.retained_tail(jsontext.split_object(reader.entry(selection.compaction)))
+    if text := "\n".join(interpret("", message).full_text() for message in tail):
+        yield read_message("", {"role": "user", "content": text})
 
 
 def _make_entry(result: Compaction, system: JsonObject | None) -> bytes:

@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from sessionmemd.notes.checkpoints import commit_checkpoint, find_stamps, load_checkpoint
+from sessionmemd.notes.checkpoints import commit_checkpoint, load_checkpoint
 from sessionmemd.sessions.session import View
 from sessionmemd.transcript.tree import NO_ENTRY, Tree
 
@@ -10,7 +10,7 @@ from sessionmemd.transcript.tree import NO_ENTRY, Tree
 async def inherit_notes(source: View, leaf: int, fork: View) -> None:
     _, checkpoint = await load_checkpoint(source, leaf)
     through = _surviving(source.tree, fork.tree, checkpoint.through)
-    if through is None or find_stamps(fork, fork.leaf):
+    if through is None:
         return
     seen = _surviving(source.tree, fork.tree, checkpoint.model.through)
     inherited = structs.replace(

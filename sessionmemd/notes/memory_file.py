@@ -2,7 +2,7 @@
 
 import zlib
 
-from sessionmemd.notes.checkpoints import find_stamps, load_checkpoint
+from sessionmemd.notes.checkpoints import load_checkpoint, newest_stamp
 from sessionmemd.notes.notebook import Notebook
 from sessionmemd.sessions.session import Session, View
 from sessionmemd.storage.scratch import scratch_path, write_synced
@@ -14,7 +14,7 @@ async def show_notes(session: Session, notebook: Notebook) -> None:
     """Bring the file up to date. An edit by hand stays until there are other notes to show."""
     async with notebook.showing:
         with await session.read() as view:
-            stamp = next(iter(find_stamps(view, view.leaf)), None)
+            stamp = newest_stamp(view, view.leaf)
             missing = session.disk.stat(f"{session.folder}/{MEMORY_FILE}") is None
             if stamp is None and missing:
                 return
@@ -35,9 +35,8 @@ async def _replace(view: View, notebook: Notebook, notes: bytes) -> None:
         return
     with scratch_path(disk) as scratch:
         await write_synced(disk, scratch, notes)
-        with await view.session.read() as current:
-            if current.index.header_id != notebook.header_id:
-                return
+        if notebook.is_retired:
+            return
         if disk.stat(path) not in (None, before):
             return  # Someone is saving it this moment. The next notes set their version aside.
         if edited:

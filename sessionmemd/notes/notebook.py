@@ -38,8 +38,11 @@ class Notebook:
         self.progress = self.saved.progress
         self.tally = Tally()
         self.shown_stamp: Stamp | None = None
-        self.outcome: Outcome = "idle"
+        self.builtin_outcome: Outcome = "idle"
+        self.model_outcome: Outcome = "done"
         self.outcome_is_news = False
+        # Its session is gone, and the folder may by now be another's.
+        self.is_retired = False
         # Held from loading a checkpoint to committing the next, so that none overtakes another.
         self.pen = anyio.Lock(fast_acquire=True)
         self.showing = anyio.Lock(fast_acquire=True)
@@ -48,7 +51,13 @@ class Notebook:
     def last_error(self) -> str | None:
         return self.saved.error or self.saved.model_error
 
+    @property
+    def outcome(self) -> Outcome:
+        return self.model_outcome if self.builtin_outcome == "done" else self.builtin_outcome
+
     def save(self) -> None:
+        if self.is_retired:
+            return
         with contextlib.suppress(OSError):
             self._disk.make_folder(self._folder)
             text = msgspec.json.encode(self.saved)
@@ -73,6 +82,7 @@ class Shelf:
         name, header_id = view.session.name, view.index.header_id
         notebook = self._alive.get(name)
         if notebook is None or notebook.header_id != header_id:
+            self.forget(name)
             notebook = self._alive[name] = Notebook(view.session, header_id)
         self._recent[name] = notebook
         self._recent.move_to_end(name)
@@ -81,5 +91,6 @@ class Shelf:
         return notebook
 
     def forget(self, name: str) -> None:
-        self._alive.pop(name, None)
+        if notebook := self._alive.pop(name, None):
+            notebook.is_retired = True
         self._recent.pop(name, None)

@@ -1,6 +1,5 @@
 """A piece: as much of a branch as one extraction step takes, read out of the transcript."""
 
-from collections.abc import Mapping
 from itertools import chain
 
 from msgspec import Struct
@@ -8,6 +7,7 @@ from msgspec import Struct
 from sessionmemd.notes.extractor import PREAMBLE, Spoken
 from sessionmemd.storage.pacing import Pacer
 from sessionmemd.transcript.context import find_edits, message_at
+from sessionmemd.transcript.conversation import said_only_in_tail
 from sessionmemd.transcript.envelope import MESSAGE_KINDS, Kind, read_value
 from sessionmemd.transcript.reader import Reader
 from sessionmemd.transcript.tree import NO_ENTRY
@@ -35,8 +35,11 @@ async def gather_piece(reader: Reader, after: int, end: int, leaf: int) -> Piece
         piece.end = position
         if message := message_at(reader, position, edits):
             piece.spoken.append(Spoken(tree.ids[position], message))
-        elif tree.kinds[position] == Kind.COMPACTION and _is_foreign(reader, position, edits):
-            piece.foreign_summary = tree.ids[position]
+        elif tree.kinds[position] == Kind.COMPACTION and position not in edits:
+            tail = said_only_in_tail(reader, position)
+            piece.spoken += [Spoken(tree.ids[position], message) for message in tail]
+            if _is_foreign(reader, position):
+                piece.foreign_summary = tree.ids[position]
         await pacer.breathe()
     return piece
 
@@ -46,8 +49,8 @@ def summary_at(reader: Reader, compaction: int) -> str:
     return summary if isinstance(summary, str) else ""
 
 
-def _is_foreign(reader: Reader, compaction: int, edits: Mapping[int, int]) -> bool:
+def _is_foreign(reader: Reader, compaction: int) -> bool:
     """A summary of ours says nothing new, unless it came without the conversation behind it."""
-    summary = "" if compaction in edits else summary_at(reader, compaction)
+    summary = summary_at(reader, compaction)
     has_past = reader.tree.last(compaction, *MESSAGE_KINDS) != NO_ENTRY
     return bool(summary.strip()) and not (has_past and summary.startswith(PREAMBLE))

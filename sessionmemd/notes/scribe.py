@@ -13,7 +13,7 @@ from sessionmemd.notes.checkpoints import (
     commit_checkpoint,
     load_checkpoint,
 )
-from sessionmemd.notes.detached import run_detached
+from sessionmemd.notes.detached import DetachedThreads
 from sessionmemd.notes.extractor import PREAMBLE, Extractor, UnreadableMemory
 from sessionmemd.notes.notebook import Notebook
 from sessionmemd.notes.piece import Piece, gather_piece, summary_at
@@ -24,6 +24,8 @@ from sessionmemd.transcript.tree import NO_ENTRY, Mark
 
 T = TypeVar("T")
 
+_ABANDONED_THREADS = 2
+
 
 class Stale(Exception):
     """A piece took longer than `stale_seconds`. Its result, if one ever comes, is discarded."""
@@ -33,6 +35,7 @@ class Scribe:
     def __init__(self, extractor: Extractor, stale_seconds: float) -> None:
         self._extractor = extractor
         self._stale_seconds = stale_seconds
+        self._threads = DetachedThreads()
 
     async def advance(self, view: View, notebook: Notebook, leaf: int) -> tuple[int, Checkpoint]:
         """Commit the next piece of the leaf's notes, and return them with how far they reach."""
@@ -44,10 +47,10 @@ class Scribe:
                 return await self._rebuild(view, leaf, through, checkpoint)
 
     async def catch_up(self, view: View, notebook: Notebook, leaf: int) -> Checkpoint:
-        through, checkpoint = await load_checkpoint(view, leaf)
-        while through != leaf:
+        while True:
             through, checkpoint = await self.advance(view, notebook, leaf)
-        return checkpoint
+            if through == leaf:
+                return checkpoint
 
     async def consult(self, view: View, notebook: Notebook, reviser: Reviser) -> bool:
         """Show the model its next piece of what the notes cover. Return whether there was one."""
@@ -74,7 +77,7 @@ class Scribe:
         earlier = summary_at(view.reader, view.find(checkpoint.foreign_summary))
         memory, sections = bytes(checkpoint.memory), checkpoint.model.sections
         return await self._run(
-            functools.partial(self._extractor.summarize, memory, sections, earlier)
+            view, functools.partial(self._extractor.summarize, memory, sections, earlier)
         )
 
     async def _annotate(self, view: View, old: ModelNotes, new: ModelNotes) -> None:
@@ -86,7 +89,7 @@ class Scribe:
             through, checkpoint = await load_checkpoint(view, view.leaf)
             if through != NO_ENTRY and checkpoint.model == old:
                 revised = structs.replace(checkpoint, model=new)
-                revised = await self._extract(revised, Piece(through), checkpoint.through)
+                revised = await self._extract(view, revised, Piece(through), checkpoint.through)
                 await commit_checkpoint(view, view.leaf, through, revised)
 
     async def _advance(
@@ -95,7 +98,7 @@ class Scribe:
         if leaf == NO_ENTRY:
             return through, old
         piece = await gather_piece(view.reader, through, leaf, leaf)
-        new = await self._extract(old, piece, view.tree.ids[piece.end])
+        new = await self._extract(view, old, piece, view.tree.ids[piece.end])
         # With nothing new, notes still change if the template or the limits have.
         if piece.end != through or new.notes != old.notes:
             await commit_checkpoint(view, leaf, piece.end, new)
@@ -109,14 +112,17 @@ class Scribe:
         while reached != through:
             piece = await gather_piece(view.reader, reached, through, leaf)
             reached = piece.end
-            checkpoint = await self._extract(checkpoint, piece, view.tree.ids[reached])
+            checkpoint = await self._extract(view, checkpoint, piece, view.tree.ids[reached])
         await commit_checkpoint(view, leaf, through, checkpoint)
         return through, checkpoint
 
-    async def _extract(self, old: Checkpoint, piece: Piece, through: str | None) -> Checkpoint:
+    async def _extract(
+        self, view: View, old: Checkpoint, piece: Piece, through: str | None
+    ) -> Checkpoint:
         memory = bytes(old.memory) if old.through else None
         extracted = await self._run(
-            functools.partial(self._extractor.extract, memory, piece.spoken, old.model.sections)
+            view,
+            functools.partial(self._extractor.extract, memory, piece.spoken, old.model.sections),
         )
         return structs.replace(
             old,
@@ -126,8 +132,11 @@ class Scribe:
             foreign_summary=piece.foreign_summary or old.foreign_summary,
         )
 
-    async def _run(self, work: Callable[[], T]) -> T:
-        return await self._in_time("extractor", run_detached(work))
+    async def _run(self, view: View, work: Callable[[], T]) -> T:
+        name = view.session.name
+        if self._threads.count_abandoned(name) >= _ABANDONED_THREADS:
+            raise Stale("the extractor still hangs in earlier attempts that passed stale_seconds")
+        return await self._in_time("extractor", self._threads.run(name, work))
 
     async def _in_time(self, who: str, work: Awaitable[T]) -> T:
         with anyio.move_on_after(self._stale_seconds):

@@ -53,20 +53,27 @@ def _reported_tokens(reader: Reader, position: int) -> int:
 
 
 async def _count(reader: Reader, selection: Selection, counter: Counter) -> int:
-    texts, size, pacer = [], 0, Pacer()
-    for position, text in build_context(reader, selection):
-        texts.append(text)
-        size += reader.tree.lengths[position]
-        if size >= _COUNTED_BYTES:
-            break
+    """An image's bytes say nothing of its tokens, so it has no part in the extrapolation."""
+    illustrated: list[Message] = []
+    sample: list[Message] = []
+    sampled_bytes, other_bytes, pacer = 0, 0, Pacer()
+    for _, text in build_context(reader, selection):
+        has_room = sampled_bytes < _COUNTED_BYTES
+        message = interpret("", text) if has_room or b"image" in text else None
+        if message and message.images:
+            illustrated.append(message)
+        elif message and has_room:
+            sample.append(message)
+            sampled_bytes += len(text)
+        else:
+            other_bytes += len(text)
         await pacer.breathe()
 
     def count() -> int:
-        return sum(weigh(interpret("", text), counter) for text in texts)
+        tokens = sum(weigh(message, counter) for message in sample)
+        extrapolated = tokens * other_bytes // max(sampled_bytes, 1)
+        return tokens + extrapolated + sum(weigh(message, counter) for message in illustrated)
 
-    if size <= _COUNTED_ON_THE_LOOP_BYTES:
+    if sampled_bytes <= _COUNTED_ON_THE_LOOP_BYTES and not illustrated:
         return count()
-    tokens = await anyio.to_thread.run_sync(count)
-    if size < _COUNTED_BYTES:
-        return tokens
-    return tokens * max(reader.tree.bytes_in(selection.kept + selection.later), size) // size
+    return await anyio.to_thread.run_sync(count)

@@ -1,6 +1,7 @@
 """When to extract: a pure rule over the size of the context and the tool calls made."""
 
 from collections.abc import Iterable
+from itertools import accumulate
 
 from msgspec import Struct, structs
 
@@ -15,6 +16,13 @@ class Progress(Struct, frozen=True):
     begun: bool = False
     baseline: int = 0
     mark: Mark = Mark()
+
+
+class Activity(Struct, frozen=True):
+    """What was said, newest first. Both are read only as far as the rule needs."""
+
+    latest: Iterable[Message]
+    since_extraction: Iterable[Message]
 
 
 class Verdict(Struct, frozen=True):
@@ -32,20 +40,20 @@ def observe(progress: Progress, context_tokens: int, limits: NotesSettings) -> P
 
 
 def should_extract(
-    progress: Progress, context_tokens: int, recent: Iterable[Message], limits: NotesSettings
+    progress: Progress, context_tokens: int, activity: Activity, limits: NotesSettings
 ) -> Verdict:
-    """`recent` is what was said since the last extraction, newest first, and is read lazily."""
     if not progress.begun:
         return Verdict(False, f"the context is below start_tokens ({limits.start_tokens})")
     growth = context_tokens - progress.baseline
     if growth < limits.growth_tokens:
         return Verdict(False, f"the context grew by {growth} of {limits.growth_tokens} tokens")
+    answer = next((message for message in activity.latest if message.role == "assistant"), None)
+    if answer is None or not answer.calls:
+        return Verdict(True, f"the context grew by {growth} tokens and the agent has paused")
     calls = 0
-    for message in recent:
-        calls += len(message.calls)
-        if calls >= limits.tool_calls or (message.role == "assistant" and not calls):
+    for calls in accumulate(len(message.calls) for message in activity.since_extraction):
+        if calls >= limits.tool_calls:
             break
-    if 0 < calls < limits.tool_calls:
+    if calls < limits.tool_calls:
         return Verdict(False, f"the agent is at work, after {calls} of {limits.tool_calls} calls")
-    moment = f"{calls} tool calls were made" if calls else "the agent has paused"
-    return Verdict(True, f"the context grew by {growth} tokens and {moment}")
+    return Verdict(True, f"the context grew by {growth} tokens and {calls} tool calls were made")

@@ -15,7 +15,7 @@ from msgspec import structs
 
 from sessionmem.protocol.errors import SessionMemError
 from sessionmem.protocol.replies import Decision, Extraction, ExtractionFigures, Outcome, Sampled
-from sessionmemd.notes.checkpoints import NOTES, find_stamps
+from sessionmemd.notes.checkpoints import NOTES, newest_stamp
 from sessionmemd.notes.lane import Lane
 from sessionmemd.notes.memory_file import show_notes
 from sessionmemd.notes.notebook import Notebook, Shelf
@@ -23,7 +23,7 @@ from sessionmemd.notes.reviser import ModelError, Reviser
 from sessionmemd.notes.scribe import Scribe, Stale
 from sessionmemd.notes.sizing import measure_context
 from sessionmemd.notes.tokens import Counter
-from sessionmemd.notes.trigger import Progress, Verdict, observe, should_extract
+from sessionmemd.notes.trigger import Activity, Progress, Verdict, observe, should_extract
 from sessionmemd.sessions.registry import Registry
 from sessionmemd.sessions.session import NoSession, Session, View
 from sessionmemd.settings import NotesSettings
@@ -62,8 +62,8 @@ class Worker:
         if context_tokens is None:
             context_tokens = await self.measure(view, view.leaf)
         self._observe(notebook, context_tokens)
-        recent = _said_since(view, notebook.progress.mark)
-        verdict = should_extract(notebook.progress, context_tokens, recent, self._settings)
+        activity = Activity(_said_since(view, None), _said_since(view, notebook.progress.mark))
+        verdict = should_extract(notebook.progress, context_tokens, activity, self._settings)
         return self._act(view, notebook, verdict, context_tokens)
 
     async def extract(self, view: View) -> Sampled:
@@ -96,8 +96,8 @@ class Worker:
             await self._model.wait_idle(name)
 
     def report(self, view: View, outcome: Outcome) -> Extraction:
-        stamps = find_stamps(view, view.leaf)
-        through = view.tree.ids[stamps[0].position] if stamps else None
+        stamp = newest_stamp(view, view.leaf)
+        through = view.tree.ids[stamp.position] if stamp else None
         return Extraction(outcome, through, self.shelf.open(view).last_error)
 
     def figures(self) -> ExtractionFigures:
@@ -123,12 +123,15 @@ class Worker:
         return Sampled(decision, verdict.reason, tokens)
 
     async def _run_builtin(self, session: Session, notebook: Notebook) -> None:
+        asked = notebook.progress
         outcome, error = await self._attempt(session, notebook, self._catch_up(session, notebook))
         if outcome == "idle":
             return
-        notebook.saved.error = error
+        notebook.builtin_outcome, notebook.saved.error = outcome, error
         if outcome == "done":
-            notebook.saved.progress = notebook.progress
+            # Meanwhile the context may have shrunk, or a follow-up have raised the baseline.
+            baseline = min(asked.baseline, notebook.progress.baseline)
+            notebook.saved.progress = Progress(notebook.progress.begun, baseline, asked.mark)
         else:
             notebook.progress = notebook.saved.progress  # So the next sample tries again.
         if self.reviser is None:
@@ -140,7 +143,7 @@ class Worker:
     async def _run_model(self, session: Session, notebook: Notebook) -> None:
         outcome, error = await self._attempt(session, notebook, self._consult(session, notebook))
         if outcome != "idle":
-            notebook.saved.model_error = error
+            notebook.model_outcome, notebook.saved.model_error = outcome, error
             notebook.save()
 
     async def _attempt(
@@ -164,34 +167,36 @@ class Worker:
             error = f"the extractor raised {type(fault).__name__}: {fault!s:.300}"
             self._figures.failed += 1
             log.exception("extractor raised", session=session.name)
-        notebook.outcome, notebook.outcome_is_news = outcome, True
+        if notebook.is_retired:
+            return "idle", None
+        notebook.outcome_is_news = True
         duration = round(anyio.current_time() - started, 6)
         log.info("extraction", session=session.name, outcome=outcome, duration=duration)
         return outcome, error
 
     async def _catch_up(self, session: Session, notebook: Notebook) -> None:
         target, through = None, None
-        while target is None or through != target.position:
+        while not notebook.is_retired and (target is None or through != target.position):
             # A slot for each piece lets other sessions in between those of a long backlog.
             async with self._builtin_slots:
                 with await session.read() as view:
                     if target is None or not target.stands_in(view.tree):
                         target = Mark.at(view.tree, view.leaf)
                     through, _ = await self.scribe.advance(view, notebook, target.position)
-            await show_notes(session, notebook)
+            await self.show(session)
 
     async def _consult(self, session: Session, notebook: Notebook) -> None:
-        while self.reviser is not None:
+        while self.reviser is not None and not notebook.is_retired:
             async with self._model_slots:
                 with await session.read() as view:
                     if not await self.scribe.consult(view, notebook, self.reviser):
                         return
-            await show_notes(session, notebook)
+            await self.show(session)
 
 
-def _said_since(view: View, mark: Mark) -> Iterator[Message]:
-    """Yield the messages after `mark`, newest first; after a branch change, the latest ones."""
-    runs = mark.runs_to(view.tree, view.leaf)
+def _said_since(view: View, mark: Mark | None) -> Iterator[Message]:
+    """Yield the messages after `mark`, newest first; if it is not on the branch, the latest."""
+    runs = mark.runs_to(view.tree, view.leaf) if mark else None
     backwards = view.tree.runs_back(view.leaf) if runs is None else reversed(runs)
     positions = (position for run in backwards for position in reversed(run))
     for position in islice(positions, _RECENT_ENTRIES):

@@ -1,20 +1,26 @@
 """What of a transcript can be found: each entry's text, and the entries of the current branch."""
 
+import contextlib
 import zlib
 from bisect import bisect_left
 
 from sessionmemd.transcript.context import find_edits
-from sessionmemd.transcript.conversation import said_at
+from sessionmemd.transcript.conversation import interpret, said_at, said_only_in_tail
 from sessionmemd.transcript.envelope import Kind, read_value
 from sessionmemd.transcript.reader import Reader
-from sessionmemd.transcript.tree import Tree
+from sessionmemd.transcript.tree import NeedsRepair, Tree
 
 
 def text_at(reader: Reader, position: int) -> str:
     """Return the text that an entry brings. That of an edit is what it puts in place."""
     tree = reader.tree
     if tree.kinds[position] == Kind.COMPACTION:
-        return _foreign_summary(reader.entry(position))
+        texts = [_foreign_summary(reader.entry(position))]
+        with contextlib.suppress(NeedsRepair):
+            texts += [
+                interpret("", said).full_text() for said in said_only_in_tail(reader, position)
+            ]
+        return "\n".join(texts)
     if tree.kinds[position] == Kind.CONTEXT_EDIT and position in tree.links:
         target = tree.links[position]
         message = said_at(reader, target, {target: position})

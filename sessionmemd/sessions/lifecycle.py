@@ -123,7 +123,7 @@ def _require_retry(view: View, header: bytes) -> None:
 
 
 async def _may_delete(session: Session, peer: Peer, header_id: str | None) -> bool:
-    if header_id and _header_id(session) not in (None, header_id):
+    if header_id and header_id_of(session) not in (None, header_id):
         return False  # A late retry: the session that it meant is gone, and this is a newer one.
     if session.lease.is_held_by(peer):
         # Loading shows whether the file has changed under the lease. One that won't load may go.
@@ -134,5 +134,5 @@ async def _may_delete(session: Session, peer: Peer, header_id: str | None) -> bo
     return True
 
 
-def _header_id(session: Session) -> object:
+def header_id_of(session: Session) -> object:
     return folders.peek_header(session.disk, session.folder).get("id")

@@ -108,10 +108,14 @@ def summary_messages(reader: Reader, compaction: int, edits: Mapping[int, int]) 
     messages = [_made_from(entry, "compactionSummary", "summary", "tokensBefore")]
     if entry.get("systemMessage", b"").startswith(b"{"):
         messages.insert(0, entry["systemMessage"])
-    if entry.get("retainedTail", b"").startswith(b"["):
-        tail = jsontext.split_array(entry["retainedTail"])
-        messages += [message for message in tail if message.startswith(b"{")]
-    return messages
+    return messages + retained_tail(entry)
+
+
+def retained_tail(compaction: Mapping[str, bytes]) -> list[bytes]:
+    """Return the copies of kept messages that some compactions carry in place of a link."""
+    tail = compaction.get("retainedTail", b"")
+    messages = jsontext.split_array(tail) if tail.startswith(b"[") else []
+    return [message for message in messages if message.startswith(b"{")]
 
 
 def find_model(reader: Reader, leaf: int) -> bytes:
@@ -135,9 +139,9 @@ def find_thinking_level(reader: Reader, leaf: int) -> str | None:
 
 
 def epoch_milliseconds(timestamp: object) -> int | None:
-    if isinstance(timestamp, int | float):
-        return int(timestamp)
     try:
+        if isinstance(timestamp, int | float):
+            return int(timestamp)
         moment = datetime.fromisoformat(str(timestamp)).astimezone(UTC)
     except (ValueError, OverflowError):
         return None

@@ -137,14 +137,6 @@ class Tree(Struct, dict=True):
         branches = self.run_starts[-1] >= max(position, 1)
         return branches or Kind.LEAF in added or Kind.CONTEXT_EDIT in added
 
-    def bytes_in(self, runs: Iterable[range]) -> int:
-        """Return how much of the file `runs` cover."""
-        return sum(
-            self.offsets[run[-1]] + self.lengths[run[-1]] - self.offsets[run[0]]
-            for run in runs
-            if run
-        )
-
 
 class Mark(Struct, frozen=True, array_like=True):
     """A place in a conversation that can be stored, and found again only with the same past."""

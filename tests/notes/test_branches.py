@@ -110,3 +110,24 @@ def test_checkpoints_are_thinned_but_keep_the_tips_of_branches(chat, start, file
     reached = [chat.read_notes(leaf).through for leaf in leaves]
     assert reached[-8:] == leaves[-8:]
     assert all(through in leaves[max(n - 8, 0) : n + 1] for n, through in enumerate(reached[8:], 8))
+
+
+def test_file_that_cannot_be_written_does_not_fail_the_extraction(chat, file):
+    file.unlink()
+    file.mkdir()
+    chat.append(user("Add an index"))
+
+    assert "Add an index" in noted(chat)
+
+
+def test_retried_fork_takes_no_later_notes_and_outlives_its_source(client, chat, wire, name):
+    chat.append(user("Build the importer"))
+    request = {"session": name, "to": f"{name}-fork", "id": "f" * 16}
+    first = wire.ok("fork", **request)
+    chat.append(user("Use Postgres for it"))
+    noted(chat)
+
+    assert wire.ok("fork", **request) == first
+    assert client.session(request["to"]).notes() == ""
+    chat.delete()
+    assert wire.ok("fork", **request) == first

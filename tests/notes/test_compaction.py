@@ -1,4 +1,5 @@
 import asyncio
+import json
 import random
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from sessionmem import BadRequest, Conflict, Locked
 from sessionmemd.notes.tokens import ESTIMATE
 from tests.support.daemon import Daemon
 from tests.support.entries import assistant, compaction, result, user
+from tests.support.notes import noted
 from tests.support.outside import real_messages
 
 KEEP, KEEP_MESSAGES, MAX_KEEP, MAX_NOTES = 1000, 3, 4000, 1500
@@ -253,3 +255,39 @@ def test_real_session_compacts_within_the_default_limits(own_daemon):
     assert kept[0]["role"] != "toolResult"
     assert ESTIMATE.count(done.summary) <= 12_000
     assert 10_000 <= done.tokens_after - ESTIMATE.count(done.summary) <= 40_000
+
+
+def test_retained_tail_is_noted_searchable_and_can_be_dropped(chat):
+    tail = [user("Always indent with zebrafish tabs"), *chatter(10)]
+    carrier = chat.append(compaction(None, retainedTail=[entry["message"] for entry in tail]))
+    last = chat.append(user("go on"))
+
+    done = chat.compact()
+
+    assert "Always indent with zebrafish tabs" in done.summary
+    assert kept_ids(chat) == [last]
+    assert [hit.id for hit in chat.search("zebrafish")] == [carrier]
+
+
+def test_tail_that_repeats_earlier_entries_is_not_found_twice(chat):
+    said = user("Always indent with zebrafish tabs")
+    original, _ = chat.append_many([said, compaction(None, retainedTail=[said["message"]])])
+
+    assert [hit.id for hit in chat.search("zebrafish")] == [original]
+
+
+def test_summary_follows_limits_and_rules_that_changed_since_the_notes_were_made(own_daemon):
+    chat = own_daemon.client().session("s")
+    first = chat.append(user("Build the importer"))
+    asks = [user(f"Always check case {number}. {words(300)}") for number in range(60)]
+    chat.append_many([compaction(first, "by someone else"), *asks])
+    assert ESTIMATE.count(noted(chat)) > 300
+    for file in Path(chat.describe().file).parent.glob("notes/0*.json"):
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"memory": {"version": 0}}))
+    own_daemon.configure({"notes": {"max_tokens": 300}})
+    own_daemon.restart()
+
+    summary = chat.compact().summary
+
+    assert ESTIMATE.count(summary) <= 300
+    assert "by someone else" in summary

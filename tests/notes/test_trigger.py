@@ -1,5 +1,7 @@
 """The trigger rule at its default settings: start at 10,000, grow by 5,000, and 3 tool calls."""
 
+import pytest
+
 from tests.support.entries import assistant, compaction, result, user
 
 
@@ -94,3 +96,27 @@ def test_size_of_a_huge_context_is_extrapolated_closely(client, chat, name):
 
     ratio = chat.notify_sample().context_tokens / one.notify_sample().context_tokens
     assert 295 < ratio < 305
+
+
+def test_size_is_not_misled_by_images_or_a_retained_tail(client, name):
+    def size(label, entries):
+        chat = client.session(f"{name}-{label}")
+        chat.append_many(entries)
+        return chat.notify_sample().context_tokens
+
+    texts = [user("some ordinary words " * 500)] * 150
+    image = user([{"type": "image", "mimeType": "image/png", "data": "A" * 1_200_000}])
+    tail = compaction(None, "", retainedTail=[entry["message"] for entry in texts])
+
+    plain = size("plain", texts)
+    assert size("images", [image, *texts, image]) == pytest.approx(plain + 2_400, rel=0.01)
+    assert size("tail", [tail]) == pytest.approx(plain, rel=0.01)
+
+
+def test_result_alone_is_no_pause(chat):
+    chat.append(assistant(calls=[("a", "bash", {"command": "make"})]))
+    chat.extract()
+    chat.wait_for_extraction()
+    chat.append(result("a"))
+
+    assert not decide(chat, 20_000)

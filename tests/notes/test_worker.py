@@ -109,6 +109,18 @@ def test_extractor_that_hangs_gives_stale_and_its_late_result_is_discarded(new_d
     assert chat.wait_for_extraction().last_error == waited.last_error
 
 
+def test_threads_that_hang_do_not_pile_up(new_daemon):
+    daemon = new_daemon({"notes": {"stale_seconds": 0.05}}, command=COMMAND).start()
+    chat = daemon.client().session("hung")
+    chat.append(user(Gate(daemon.home).cue))
+    errors = []
+    for _ in range(4):
+        chat.extract()
+        errors.append(chat.wait_for_extraction().last_error)
+
+    assert ["earlier attempts" in error for error in errors] == [False, False, True, True]
+
+
 def test_daemon_stops_cleanly_while_an_extractor_hangs(new_daemon):
     daemon = new_daemon(command=COMMAND).start()
     chat, gate = daemon.client().session("hung"), Gate(daemon.home)
@@ -133,12 +145,13 @@ def test_long_backlog_is_committed_piece_by_piece(daemon, chat):
 def test_session_purged_during_an_extraction_leaves_no_notes_to_its_successor(daemon, chat):
     gate = Gate(daemon.home)
     chat.append_many([user("The codeword is aubergine"), user(gate.cue)])
-    chat.extract()
+    chat.notify_sample(90_000)
     with gate.holding():
         chat.delete(purge=True)
         chat.append(user("A fresh start"))
-    chat.wait_for_extraction()
 
+    assert chat.wait_for_extraction().last_error is None
+    assert chat.notify_sample(6_000).decision == "skipped"
     assert "aubergine" not in noted(chat)
     folder = Path(chat.describe().file).parent
     assert not any(b"aubergine" in f.read_bytes() for f in folder.rglob("*") if f.is_file())

@@ -168,3 +168,10 @@ def test_what_is_no_regular_file_is_refused_without_waiting(store, source, tmp_p
     os.mkfifo(source)
     for file in (source, tmp_path, os.devnull, "relative.jsonl", "/nul\0"):
         assert store.refusal("import", file=str(file))["code"] == "bad_request"
+
+
+def test_a_timestamp_out_of_range_reads_as_none(store, bring):
+    entry = {"type": "custom_message", "id": "a", "parentId": None, "timestamp": 7, "content": "x"}
+    bring(jsonl(HEADER, entry).replace(b'"timestamp":7', b'"timestamp":1e999'))
+
+    assert store.ok("read-context", session="case")["messages"][0]["timestamp"] is None

@@ -61,7 +61,7 @@ class Client:
         return self._transport.request(requests.Status())
 
     def call(self, op: str, /, **fields: Any) -> replies.JsonObject:
-        """Send any operation and return the reply as it came. It is not retried once sent."""
+        """Send any operation, and return its reply. It is never resent, nor under a lease."""
         reply = self.call_raw(jsontext.encode({"op": op, **fields}))
         codec.raise_for_error(reply)
         decoded: replies.JsonObject = jsontext.decode(reply)

@@ -29,13 +29,18 @@ async def describe(call: Call, request: requests.Describe) -> replies.Descriptio
 
 
 async def fork(call: Call, request: requests.Fork) -> replies.Description:
-    source, target = await call.view(request.session), call.session(request.to)
+    target = call.session(request.to)
+    is_retry = request.id is not None and lifecycle.header_id_of(target) == request.id
+    if is_retry and not call.session(request.session).exists():
+        return _describe(await call.view(request.to))
+    source = await call.view(request.session)
     leaf = source.choose_leaf(request.leaf)
     await lifecycle.fork(source, leaf, target, call.peer, request.id)
     view = await call.view(request.to)
-    # The fork stands either way, and its first extraction would make notes of its own.
-    with contextlib.suppress(OSError, SessionMemError):
-        await inherit_notes(source, leaf, view)
+    if not is_retry:  # By now the source's notes may reach further than the fork.
+        # The fork stands either way, and its first extraction would make notes of its own.
+        with contextlib.suppress(OSError, SessionMemError):
+            await inherit_notes(source, leaf, view)
     await call.daemon.rewritten(target)
     return _describe(view)
 
