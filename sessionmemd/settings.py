@@ -15,6 +15,8 @@ _Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 _Text = Annotated[str, Meta(min_length=1)]
 _HTTP_URL = re.compile(r"https?://([^\s/@]+@)?([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?(/\S*)?")
 
+_KEEP_TOKENS = 10_000
+
 
 class StartError(Exception):
     """Why the daemon cannot start, in words for whoever started it."""
@@ -46,12 +48,13 @@ class NotesSettings(_Section, frozen=True):
 
 
 class CompactSettings(_Section, frozen=True):
-    keep_tokens: _Count = 10_000
+    keep_tokens: _Count = _KEEP_TOKENS
     keep_messages: _Count = 5
     max_keep_tokens: _Count = 40_000
 
     def __post_init__(self) -> None:
-        if self.keep_tokens > self.max_keep_tokens:
+        # Lowering only the upper bound is no contradiction: it outranks the default.
+        if self.keep_tokens > self.max_keep_tokens and self.keep_tokens != _KEEP_TOKENS:
             raise ValueError(f"`keep_tokens` ({self.keep_tokens}) is more than `max_keep_tokens`")
 
 

@@ -284,10 +284,11 @@ def test_summary_follows_limits_and_rules_that_changed_since_the_notes_were_made
     assert ESTIMATE.count(noted(chat)) > 300
     for file in Path(chat.describe().file).parent.glob("notes/0*.json"):
         file.write_text(json.dumps(json.loads(file.read_text()) | {"memory": {"version": 0}}))
-    own_daemon.configure({"notes": {"max_tokens": 300}})
+    own_daemon.configure({"notes": {"max_tokens": 300}, "compact": {"max_keep_tokens": 2000}})
     own_daemon.restart()
 
     summary = chat.compact().summary
 
     assert ESTIMATE.count(summary) <= 300
     assert "by someone else" in summary
+    assert len(kept_ids(chat)) == 6
