@@ -14,7 +14,7 @@ from rich.text import Text
 
 from sessionmem import Client
 from sessionmemd.cli.demo import SAMPLE
-from sessionmemd.cli.private_daemon import private_daemon
+from sessionmemd.cli.demo.private_daemon import private_daemon
 
 SESSION = "webhooks"
 COLUMNS = 104

@@ -1,4 +1,12 @@
-"""The `sessionmemd` command. Each command imports what it needs as it runs, so --help is quick."""
+"""The `sessionmemd` program.
+
+    commands/   each command's arguments and steps; start here
+    views/      entries, trees and notes, as people read them
+    demo/       the demo's steps, its daemon and its sample
+    units/      links to the repository's `systemd/` files, which a build copies into the wheel
+
+The modules beside this one are what those share.
+"""
 
 import os
 from pathlib import Path
@@ -7,25 +15,9 @@ from typing import Any
 import click
 
 from sessionmem.places import absolute_path
-from sessionmemd.cli.browse import show, tree
-from sessionmemd.cli.call import call
-from sessionmemd.cli.demo import demo
-from sessionmemd.cli.endings import ending_cleanly
+from sessionmemd.cli.commands import SECTIONS
+from sessionmemd.cli.exits import ending_cleanly
 from sessionmemd.cli.invocation import socket_option
-from sessionmemd.cli.listing import ls
-from sessionmemd.cli.memory import compact, notes, search
-from sessionmemd.cli.serve import fetch_tokenizer, serve
-from sessionmemd.cli.service import install_service
-from sessionmemd.cli.status import status
-from sessionmemd.cli.transfer import export, import_
-from sessionmemd.cli.upkeep import check, prune, repair, rm
-
-_SECTIONS = (
-    ("Start", (demo, serve, install_service, fetch_tokenizer)),
-    ("Read", (ls, show, tree, notes, search, export)),
-    ("Change", (import_, compact, rm, prune)),
-    ("Look after", (status, check, repair, call)),
-)
 
 
 class _Program(click.Group):
@@ -39,17 +31,19 @@ class _Program(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, self.commands))
-        for title, commands in _SECTIONS:
+        for title, commands in SECTIONS:
+            rows = [
+                (f"{command.name:{width}}", command.get_short_help_str(limit=100))
+                for command in commands
+            ]
             with formatter.section(title):
-                formatter.write_dl(
-                    [(f"{c.name:{width}}", c.get_short_help_str(limit=100)) for c in commands]
-                )
+                formatter.write_dl(rows)
 
 
 @click.group(
     "sessionmemd",
     cls=_Program,
-    commands=[command for _, commands in _SECTIONS for command in commands],
+    commands=[command for _, commands in SECTIONS for command in commands],
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit codes: 1 refused, 2 usage, 3 no daemon, 4 damage, 5 partial import.",
 )

@@ -44,7 +44,8 @@ def through_socket(command: Callable[..., None]) -> Callable[..., None]:
     @socket_option
     @functools.wraps(command)
     def run(socket: Path | None, wants_json: bool, **arguments: Any) -> None:
-        out, socket = Terminal(sys.stdout), socket and absolute_path(socket)
+        out = Terminal(sys.stdout)
+        socket = absolute_path(socket) if socket else None
         try:
             with Client(socket, retry_seconds=RETRY_SECONDS) as client:
                 command(Invocation(socket, client, out, wants_json), **arguments)
@@ -82,7 +83,9 @@ def complete_session(context: click.Context, _: click.Parameter, typed: str) -> 
 
 def _quote_for_bash(name: str) -> str:
     """A bare `:`, `=` or `@` ends a word for its completion, so the next Tab would be lost."""
-    return name if re.fullmatch(r"[\w./+-]+", name) else "'" + name.replace("'", "'\"'\"'") + "'"
+    if re.fullmatch(r"[\w./+-]+", name):
+        return name
+    return "'" + name.replace("'", "'\"'\"'") + "'"
 
 
 session_argument = click.argument("session", shell_complete=complete_session)

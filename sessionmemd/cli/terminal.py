@@ -40,12 +40,6 @@ def split_lines(text: str) -> list[str]:
     return re.split(r"\r?\n", text.strip("\r\n"))
 
 
-def harmless_json(text: bytes) -> bytes:
-    """Return the same JSON value, with the controls that JSON allows in a string escaped."""
-    escaped = _CONTROLS_IN_JSON.sub(lambda control: f"\\u{ord(control[0]):04x}", text.decode())
-    return escaped.replace("\r", "").encode()
-
-
 class Terminal:
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -96,7 +90,7 @@ class Terminal:
 
     def json_text(self, text: bytes) -> None:
         """JSON is UTF-8, whatever the locale."""
-        self._stream.buffer.write(harmless_json(text) + b"\n")
+        self._stream.buffer.write(_harmless_json(text) + b"\n")
 
     def progress(self) -> "Progress":
         """Return a bar that shows on a terminal only, and leaves nothing behind."""
@@ -130,6 +124,12 @@ def remark(message: str, style: str = "dim") -> None:
     """Tell the user something that is no part of the command's output."""
     sys.stdout.flush()
     Terminal(sys.stderr).line((message, style))
+
+
+def _harmless_json(text: bytes) -> bytes:
+    """Return the same JSON value, with the controls that JSON allows in a string escaped."""
+    escaped = _CONTROLS_IN_JSON.sub(lambda control: f"\\u{ord(control[0]):04x}", text.decode())
+    return escaped.replace("\r", "").encode()
 
 
 def _cleaned(spans: Iterable[Span]) -> list[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""Masks credentials of the well-known shapes.
+"""Masks credentials of the well-known shapes, and drops the characters that could hide one.
 
 Whole transcripts pass through here. Each pattern therefore starts with a literal, which `re`
 finds many times faster than a class or a case-blind word, and none can take more than linear time.
@@ -7,10 +7,10 @@ finds many times faster than a class or a case-blind word, and none can take mor
 import re
 from collections.abc import Iterator
 
-MASK = "[masked]"
 # The names of a tool's arguments whose values are secret, whatever their shape.
 SECRET_FIELD = re.compile(r"passw|secret|token|api[_-]?key|authorization|cookie", re.IGNORECASE)
 
+_MASK = "[masked]"
 # The prefixes by which issuers mark their keys, and what follows them.
 _ISSUED = (
     ("sk-", r"(?=[\w-]{0,60}[0-9A-Z])[\w-]{20,}"),
@@ -59,6 +59,18 @@ _IN_LOWER_CASE = tuple(
         r"curl [^\n|;]{0,200}?(?:-u|--user) [\"']?[^\s:]{1,100}+:(?!\$)([^\s\"']+)",
     )
 )
+_ESCAPE_CODE = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
+_UNSEEN = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u202a-\u202e\u2066-\u2069\ufeff]")
+
+
+def scrub(text: str) -> str:
+    """Return `text` visible and masked. In this order, no colour code can split a credential."""
+    return mask(visible(text))
+
+
+def visible(text: str) -> str:
+    """Return `text` without terminal escape codes and invisible control characters."""
+    return _UNSEEN.sub("", _ESCAPE_CODE.sub("", text))
 
 
 def mask(text: str) -> str:
@@ -67,7 +79,7 @@ def mask(text: str) -> str:
     shown_from = 0
     for start, end in sorted(_secrets(text)):
         if start >= shown_from:
-            pieces += [text[shown_from:start], MASK]
+            pieces += [text[shown_from:start], _MASK]
         shown_from = max(shown_from, end)
     return "".join([*pieces, text[shown_from:]])
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from sessionmemd.cli.demo.tour import give_tour
 from sessionmemd.cli.terminal import Terminal
-from sessionmemd.cli.tour import give_tour
 from tests.support.daemon import Daemon
 from tests.support.entries import HEADER, jsonl, stored
 from tests.support.outside import shared_file

@@ -8,7 +8,7 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-from sessionmemd.cli.service import install_service
+from sessionmemd.cli.commands.install_service import install_service
 from tests.support.daemon import private_environment
 from tests.support.outside import ROOT, program
 

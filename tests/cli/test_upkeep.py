@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from sessionmemd.cli.amounts import parse_duration
+from sessionmemd.cli.quantities import parse_duration
 from tests.support.entries import HEADER, jsonl, stored, user
 
 

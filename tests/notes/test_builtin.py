@@ -2,10 +2,10 @@
 
 import json
 import re
-from importlib.resources import files
 
 import pytest
 
+from sessionmemd.cli.demo import SAMPLE
 from tests.support.entries import assistant, user
 from tests.support.note_taking import message, run, take_notes, tool
 
@@ -212,7 +212,7 @@ def test_credentials_are_masked_wherever_they_stand(chat):
 
 
 def test_the_demo_sample_fills_every_section(chat):
-    lines = (files("sessionmemd.cli") / "sample.jsonl").read_bytes().splitlines()
+    lines = SAMPLE.read_bytes().splitlines()
     notes = take_notes(chat, *map(json.loads, lines[1:]))
     assert all(notes.values())
     assert re.findall(r"- (Open|Fixed): ", notes["Problems"]) == ["Open", "Fixed"]

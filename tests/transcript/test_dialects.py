@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sessionmemd.transcript.dialects import Step, ToolResult, read_message
+from sessionmemd.transcript.dialects import read_message
+from sessionmemd.transcript.tools import Step, ToolResult
 
 ARGUMENTS = {"path": "src/app.py"}
 CALLS = {

@@ -25,7 +25,8 @@ from sessionmemd.notes.builtin.title import title_items
 from sessionmemd.notes.builtin.workspace import Workspace
 from sessionmemd.notes.layout import Draft
 from sessionmemd.notes.masking import SECRET_FIELD
-from sessionmemd.transcript.dialects import FileUse, Message, Step, ToolCall, ToolResult
+from sessionmemd.transcript.dialects import Message
+from sessionmemd.transcript.tools import FileUse, Step, ToolCall, ToolResult
 
 # Raise this with any change to the state or to the rules that fill it.
 VERSION = 1

@@ -4,7 +4,7 @@ import re
 
 from sessionmemd.notes.builtin.prose import clip
 from sessionmemd.notes.builtin.shell import Script
-from sessionmemd.transcript.dialects import ToolResult
+from sessionmemd.transcript.tools import ToolResult
 
 _LINE_BYTES = 200
 _LINE_CHARS = 400

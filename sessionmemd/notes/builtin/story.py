@@ -11,7 +11,7 @@ from sessionmemd.notes.builtin.files import Files
 from sessionmemd.notes.builtin.log import Log
 from sessionmemd.notes.builtin.prose import Said, clip, code, is_question, joined, leading
 from sessionmemd.notes.layout import Item
-from sessionmemd.transcript.dialects import Step
+from sessionmemd.transcript.tools import Step
 
 _STEPS = 12
 _REPORT_BYTES = 480

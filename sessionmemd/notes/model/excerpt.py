@@ -7,10 +7,10 @@ template's `<|...|>`. Masking comes before clipping, because half a key no longe
 import json
 from collections.abc import Iterator, Mapping
 
-from sessionmemd.notes.layout import visible
-from sessionmemd.notes.masking import mask
+from sessionmemd.notes.masking import scrub
 from sessionmemd.notes.tokens import Counter
-from sessionmemd.transcript.dialects import Message, ToolCall
+from sessionmemd.transcript.dialects import Message
+from sessionmemd.transcript.tools import ToolCall
 
 _TEXT_CHARS = 12_000
 _THINKING_CHARS = 3_000
@@ -28,14 +28,14 @@ def excerpt(message: Message) -> dict[str, str]:
     """Return what is worth sending of a message, which for a system prompt is nothing."""
     if message.role == "system":
         return {}
-    calls = [_clip(_safe(_spell(call)), _TOOL_CHARS) for call in message.calls]
+    calls = [_clip(scrub(_spell(call)), _TOOL_CHARS) for call in message.calls]
     results = [
-        ("Failed: " if result.is_error else "") + _clip(_safe(result.text), _TOOL_CHARS)
+        ("Failed: " if result.is_error else "") + _clip(scrub(result.text), _TOOL_CHARS)
         for result in message.results
     ]
     texts = {
-        "thinking": _clip(_safe(message.thinking), _THINKING_CHARS),
-        "text": _clip(_safe(message.text), _TEXT_CHARS),
+        "thinking": _clip(scrub(message.thinking), _THINKING_CHARS),
+        "text": _clip(scrub(message.text), _TEXT_CHARS),
         "calls": _clip("\n".join(calls), _TOOLS_CHARS),
         "results": _clip("\n".join(results), _TOOLS_CHARS),
     }
@@ -53,10 +53,6 @@ def fitted_line(
         if size <= tokens or not chars:
             return line
         chars = int(chars * min(0.9, max(tokens, 0) / size))
-
-
-def _safe(text: str) -> str:
-    return mask(visible(text))
 
 
 def _clip(text: str, chars: int) -> str:

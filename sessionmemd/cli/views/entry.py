@@ -1,12 +1,13 @@
 """An entry of any type and dialect, reduced to what a person is shown. No JSON value raises."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 
 from sessionmem.protocol import jsontext
-from sessionmemd.transcript.dialects import Message, ToolCall, read_message
+from sessionmemd.transcript.dialects import Message, read_message
 from sessionmemd.transcript.envelope import read_value
+from sessionmemd.transcript.fields import as_fields, text_field
+from sessionmemd.transcript.tools import ToolCall
 
 _GIST_CHARACTERS = 160
 _KIND_CHARACTERS = 24
@@ -68,9 +69,8 @@ class Entry:
 
 
 def read_entry(text: bytes) -> Entry:
-    value = read_value(text)
-    fields: Mapping[str, object] = value if isinstance(value, dict) else {}
-    entry_id, entry_type = _text(fields, "id"), _text(fields, "type")
+    fields = as_fields(read_value(text))
+    entry_id, entry_type = text_field(fields, "id"), text_field(fields, "type")
     if entry_type == "message":
         said = read_message(entry_id, fields.get("message"))
         # What a pi user runs with `!` is a call that has no role of its own.
@@ -79,20 +79,20 @@ def read_entry(text: bytes) -> Entry:
         said, kind = read_message(entry_id, {**fields, "role": "custom"}), "custom"
     else:
         kind, names = _EVENTS.get(entry_type, (entry_type[:_KIND_CHARACTERS], ()))
-        said = Message(entry_id, "other", " ".join(_text(fields, name) for name in names).strip())
-    entry = Entry(
-        entry_id, _text(fields, "parentId") or None, _text(fields, "timestamp"), kind, said
-    )
+        words = " ".join(text_field(fields, name) for name in names)
+        said = Message(entry_id, "other", words.strip())
+    parent = text_field(fields, "parentId") or None
+    entry = Entry(entry_id, parent, text_field(fields, "timestamp"), kind, said)
     if entry_type == "compaction":
         tokens = fields.get("tokensBefore")
         return replace(
             entry,
-            first_kept=_text(fields, "firstKeptEntryId"),
+            first_kept=text_field(fields, "firstKeptEntryId"),
             tokens_before=tokens if isinstance(tokens, int) else None,
         )
     if entry_type in ("label", "leaf", "context_edit"):
-        target = _text(fields, "targetId") or None
-        return replace(entry, target=target, label=_text(fields, "label").strip())
+        target = text_field(fields, "targetId") or None
+        return replace(entry, target=target, label=text_field(fields, "label").strip())
     return entry
 
 
@@ -114,8 +114,3 @@ def one_line(text: str) -> str:
 
 def shortened(line: str) -> str:
     return line if len(line) <= _GIST_CHARACTERS else line[: _GIST_CHARACTERS - 1] + "…"
-
-
-def _text(fields: Mapping[str, object], name: str) -> str:
-    value = fields.get(name)
-    return value if isinstance(value, str) else ""

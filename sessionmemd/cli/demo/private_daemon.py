@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sessionmem import SessionMemError, places
-from sessionmemd.cli.endings import signals_postponed, unwinding_on_signals
+from sessionmemd.cli.signals import signals_postponed, unwinding_on_signals
 
 # A socket's path holds 107 bytes, and our own part of it takes 32.
 _LONGEST_TEMP_PATH = 75

@@ -11,11 +11,11 @@ import msgspec
 from sessionmem import Client, SessionMemError, TooLarge
 from sessionmem.protocol import codec, jsontext
 from sessionmem.protocol.limits import REQUEST_BYTES
-from sessionmemd.cli.endings import Exit, complain, end
+from sessionmemd.cli.exits import Exit, complain, end
 from sessionmemd.cli.invocation import RETRY_SECONDS, Invocation, through_socket
 
 
-def _complete_op(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+def _complete_op(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
     return [op for op in codec.OPERATIONS if op.startswith(typed)]
 
 

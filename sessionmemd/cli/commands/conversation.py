@@ -31,10 +31,10 @@ def show(
     It prints the current branch from its start, with all that compactions have dropped. ENTRY is
     an id from the notes, a search or the tree. With --json, each line is an entry as it is stored.
     """
-    from sessionmemd.cli.entry import read_entry
     from sessionmemd.cli.following import follow_entries
-    from sessionmemd.cli.show_view import draw_briefly, draw_fully
     from sessionmemd.cli.snapshot import Snapshot, ask_raw
+    from sessionmemd.cli.views.conversation import draw_briefly, draw_fully
+    from sessionmemd.cli.views.entry import read_entry
 
     news: Iterable[bytes] = ()
     if entry_id:
@@ -44,7 +44,9 @@ def show(
         texts = [jsontext.split_object(reply)["entry"]]
     else:
         snapshot = Snapshot.take(run.client, session)
-        texts = [] if tail == 0 else snapshot.branch(leaf)[-(tail or 0) :]
+        texts = [] if tail == 0 else snapshot.branch(leaf)
+        if tail:
+            texts = texts[-tail:]
         if follow:
             news = follow_entries(run.client, session, snapshot.description.entry_count)
     draw = draw_fully if full or entry_id else draw_briefly
@@ -70,16 +72,16 @@ def tree(run: Invocation, session: str, unfolded: bool) -> None:
     The current branch runs down the left, and the others step in where they left it. The work
     between one request and the next is folded into one row.
     """
-    from sessionmemd.cli import tree_view
-    from sessionmemd.cli.entry import read_entry
-    from sessionmemd.cli.outline import build_outline, fold, lay_out
     from sessionmemd.cli.snapshot import Snapshot
+    from sessionmemd.cli.views.entry import read_entry
+    from sessionmemd.cli.views.outline import build_outline, fold, lay_out
+    from sessionmemd.cli.views.tree import draw_rows, draw_title, list_nodes
 
     snapshot = Snapshot.take(run.client, session)
     outline = build_outline(map(read_entry, snapshot.entries()), snapshot.description.leaf)
     if run.wants_json:
-        run.out.json({"leaf": outline.leaf.id or None, "entries": tree_view.list_nodes(outline)})
+        run.out.json({"leaf": outline.leaf.id or None, "entries": list_nodes(outline)})
         return
     rows = lay_out(outline)
-    tree_view.draw_title(run.out, session, snapshot.description, outline)
-    tree_view.draw_rows(run.out, outline, rows if unfolded else fold(rows, outline.leaf))
+    draw_title(run.out, session, snapshot.description, outline)
+    draw_rows(run.out, outline, rows if unfolded else fold(rows, outline.leaf))

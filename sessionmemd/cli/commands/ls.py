@@ -10,8 +10,8 @@ from msgspec import structs
 from sessionmem import Client, InvalidSession, NotFound
 from sessionmem.places import absolute_path
 from sessionmem.protocol.replies import Listed
-from sessionmemd.cli.amounts import format_duration, format_size
 from sessionmemd.cli.invocation import Invocation, all_sessions, through_socket
+from sessionmemd.cli.quantities import format_duration, format_size
 from sessionmemd.cli.terminal import Span, remark
 
 _TITLES = ("MODIFIED", "SIZE", "SESSION")

@@ -12,9 +12,10 @@ from msgspec import Struct
 from sessionmem import BadRequest, Client, DaemonUnavailable, Exists, NotFound, SessionMemError
 from sessionmem.places import absolute_path
 from sessionmem.protocol import replies
-from sessionmemd.cli.amounts import counted
-from sessionmemd.cli.endings import Exit, complain, end, unwinding_on_signals
+from sessionmemd.cli.exits import Exit, complain, end
 from sessionmemd.cli.invocation import Invocation, session_argument, through_socket
+from sessionmemd.cli.quantities import counted
+from sessionmemd.cli.signals import unwinding_on_signals
 from sessionmemd.cli.terminal import Terminal, remark
 
 
@@ -105,8 +106,9 @@ def _find_files(path: Path, report: _Report) -> Iterator[Path]:
     if not os.path.isdir(path):
         yield path
         return
-    walk = os.walk(path, onerror=note_unreadable)
-    files = [Path(folder, n) for folder, _, names in walk for n in names if n.endswith(".jsonl")]
+    files = []
+    for folder, _, names in os.walk(path, onerror=note_unreadable):
+        files += [Path(folder, name) for name in names if name.endswith(".jsonl")]
     if not files:
         report.fail(path, NotFound("this folder holds no *.jsonl file"))
     yield from sorted(files)

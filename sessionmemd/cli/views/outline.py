@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from sessionmemd.cli.entry import Entry
+from sessionmemd.cli.views.entry import Entry
 
 _POINTERS = ("label", "leaf")
 _LANDMARKS = ("user", "compaction", "summary")

@@ -5,17 +5,15 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from enum import IntEnum
 from typing import NoReturn
 
 import click
 
 from sessionmem import DaemonUnavailable, InvalidSession, SessionMemError
+from sessionmemd.cli.signals import exit_code_for
 from sessionmemd.cli.terminal import Terminal, remark, split_lines
-
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_BY_SIGNAL = 128
 
 
 class Exit(IntEnum):
@@ -44,10 +42,10 @@ def ending_cleanly() -> Iterator[None]:
             # Python's own flush at exit would report a closed pipe with a traceback.
             sys.stdout.flush()
     except KeyboardInterrupt:
-        end(_BY_SIGNAL + signal.SIGINT)
+        end(exit_code_for(signal.SIGINT))
     except BrokenPipeError:
         _discard_output()
-        end(_BY_SIGNAL + signal.SIGPIPE)
+        end(exit_code_for(signal.SIGPIPE))
     except click.ClickException as error:
         _show_plainly(error)
         end(error.exit_code)
@@ -61,33 +59,6 @@ def ending_cleanly() -> Iterator[None]:
         cause = error.strerror or str(error)
         complain(f"{error.filename}: {cause}" if error.filename else cause)
         end(Exit.REFUSED)
-
-
-def unwinding_on_signals() -> contextlib.AbstractContextManager[None]:
-    """Have SIGTERM and SIGHUP run the `finally` blocks, as Ctrl-C does."""
-    return _handling_signals(lambda number: sys.exit(_BY_SIGNAL + number))
-
-
-@contextlib.contextmanager
-def signals_postponed() -> Iterator[None]:
-    """For a step that leaves something behind if it is cut in half."""
-    received: list[int] = []
-    with _handling_signals(received.append):
-        yield
-    if received:
-        signal.raise_signal(received[0])
-
-
-@contextlib.contextmanager
-def _handling_signals(handle: Callable[[int], None]) -> Iterator[None]:
-    # A signal that was ignored, as under nohup, stays so.
-    heeded = [number for number in _STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
-    before = {number: signal.signal(number, lambda sign, _: handle(sign)) for number in heeded}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _show_plainly(error: click.ClickException) -> None:

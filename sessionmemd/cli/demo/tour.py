@@ -10,12 +10,12 @@ from statistics import median
 
 from sessionmem import Client, InvalidEntry, Session, TooLarge
 from sessionmem.protocol import jsontext
-from sessionmemd.cli.amounts import counted, format_latency
-from sessionmemd.cli.entry import Entry, read_entry
-from sessionmemd.cli.memory import update_notes
-from sessionmemd.cli.memory_view import describe_saving, draw_hits, draw_notes
+from sessionmemd.cli.extraction import update_notes
+from sessionmemd.cli.quantities import counted, format_latency
 from sessionmemd.cli.snapshot import Snapshot
 from sessionmemd.cli.terminal import Terminal
+from sessionmemd.cli.views.entry import Entry, read_entry
+from sessionmemd.cli.views.memory import describe_saving, draw_hits, draw_notes
 from sessionmemd.settings import CompactSettings
 from sessionmemd.transcript.dialects import read_message
 
@@ -43,14 +43,6 @@ def give_tour(client: Client, transcript: Path, out: Terminal) -> None:
 
     out.line()
     out.wrapped("", ('Next: "sessionmemd serve" starts a daemon for your own agents.', "dim"))
-
-
-def choose_query(texts: Iterable[str], known: str) -> str | None:
-    """Return a word of `texts` that `known` lacks: by choice a symbol, and one much used."""
-    uses = Counter(word for text in texts for word in set(_WORD.findall(text)))
-    ranked = sorted(uses, key=lambda w: (not _SYMBOL.search(w), -min(uses[w], _HITS), -len(w), w))
-    known = known.lower()
-    return next((word for word in ranked if word.lower() not in known), None)
 
 
 def _announce(out: Terminal, step: str) -> None:
@@ -110,9 +102,9 @@ def _compact(chat: Session, out: Terminal) -> None:
 def _search(chat: Session, entries: list[bytes], out: Terminal) -> None:
     context = "\n".join(read_message("", message).full_text() for message in chat.context())
     texts = _searchable_texts([read_entry(text) for text in entries])
-    if query := choose_query(texts, context):
+    if query := _choose_query(texts, context):
         lead = " is no longer in the context. A search"
-    elif query := choose_query(texts, ""):
+    elif query := _choose_query(texts, ""):
         lead = " is still in the context, which lost no word to look for. A search"
     else:
         out.line("There is no word to search for.")
@@ -125,6 +117,17 @@ def _search(chat: Session, entries: list[bytes], out: Terminal) -> None:
     )
     out.line()
     draw_hits(out, hits, query)
+
+
+def _choose_query(texts: Iterable[str], known: str) -> str | None:
+    """Return a word of `texts` that `known` lacks: by choice a symbol, and one much used."""
+    uses = Counter(word for text in texts for word in set(_WORD.findall(text)))
+
+    def preference(word: str) -> tuple[bool, int, int, str]:
+        return not _SYMBOL.search(word), -min(uses[word], _HITS), -len(word), word
+
+    known = known.lower()
+    return next((word for word in sorted(uses, key=preference) if word.lower() not in known), None)
 
 
 def _searchable_texts(entries: list[Entry]) -> list[str]:

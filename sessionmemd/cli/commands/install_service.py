@@ -1,7 +1,4 @@
-"""Installing the systemd user units.
-
-`units/` links to the files in the repository's `systemd/`, and a build copies them into the wheel.
-"""
+"""`install-service`: the systemd user units, fitted to this installation."""
 
 import os
 import re
@@ -14,6 +11,7 @@ import click
 
 from sessionmem import places
 
+_UNITS = Path(__file__).parents[1] / "units"
 _SOCKET = "sessionmemd.socket"
 _SERVICE = "sessionmemd.service"
 _COMMANDS = (
@@ -71,7 +69,7 @@ def _service_unit(python: str, environment: Mapping[str, str]) -> str:
 
 
 def _read_unit(name: str) -> str:
-    return (Path(__file__).parent / "units" / name).read_text(encoding="utf-8")
+    return (_UNITS / name).read_text(encoding="utf-8")
 
 
 def _replace_line(unit: str, key: str, value: str) -> str:

@@ -30,13 +30,15 @@ def format_duration(seconds: float) -> str:
 def format_latency(seconds: float) -> str:
     if seconds >= 1:
         return f"{seconds:.1f} s"
-    return f"{seconds * 1000:.{2 if seconds < 0.01 else 0}f} ms"
+    decimals = 2 if seconds < 0.01 else 0
+    return f"{seconds * 1000:.{decimals}f} ms"
 
 
 def format_size(size: float) -> str:
     for unit in ("B", "KiB", "MiB", "GiB"):
         if size < 1024:
-            return f"{size:.{0 if unit == 'B' else 1}f} {unit}"
+            decimals = 0 if unit == "B" else 1
+            return f"{size:.{decimals}f} {unit}"
         size /= 1024
     return f"{size:.1f} TiB"
 

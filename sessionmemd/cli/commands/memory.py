@@ -4,16 +4,16 @@ import click
 import msgspec
 from msgspec import UNSET
 
-from sessionmem import Session, SessionMemError
 from sessionmem.protocol.replies import Hits
+from sessionmemd.cli.extraction import update_notes
 from sessionmemd.cli.invocation import (
     Invocation,
     complete_session,
     session_argument,
     through_socket,
 )
-from sessionmemd.cli.memory_view import describe_saving, draw_hits, draw_notes
 from sessionmemd.cli.terminal import remark
+from sessionmemd.cli.views.memory import describe_saving, draw_hits, draw_notes
 
 
 @click.command()
@@ -105,11 +105,3 @@ def compact(run: Invocation, session: str, keep_tokens: int | None, dry_run: boo
         run.out.line("Would compact: ", *describe_saving(result), ". Nothing was written.")
     else:
         run.out.line("Compacted: ", *describe_saving(result), f", as entry {result.id}.")
-
-
-def update_notes(chat: Session) -> None:
-    chat.extract()
-    while (extraction := chat.wait_for_extraction()).outcome == "timeout":
-        pass
-    if extraction.outcome in ("failed", "stale"):
-        raise SessionMemError(f"the notes could not be made: {extraction.last_error}")

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from sessionmem.protocol import replies
-from sessionmemd.cli.amounts import counted
-from sessionmemd.cli.outline import Fold, Node, Outline, Row
+from sessionmemd.cli.quantities import counted
 from sessionmemd.cli.terminal import Span, Terminal
+from sessionmemd.cli.views.outline import Fold, Node, Outline, Row
 
 _WIDEST_ID = 36
 _TOOLS_NAMED = 4
@@ -46,7 +46,7 @@ def list_nodes(outline: Outline) -> list[dict[str, object]]:
     return [
         {
             "id": node.id,
-            "parent": node.parent.id or None if node.parent else None,
+            "parent": _parent_id(node),
             "kind": node.kind,
             "text": node.gist,
             "label": node.labels.get(node.id),
@@ -54,6 +54,11 @@ def list_nodes(outline: Outline) -> list[dict[str, object]]:
         }
         for node in outline.nodes
     ]
+
+
+def _parent_id(node: Node) -> str | None:
+    """The outline's root is no entry, and has no id."""
+    return node.parent.id if node.parent and node.parent.id else None
 
 
 def _bullet(node: Node) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import click
 
 from sessionmem.protocol import replies
-from sessionmemd.cli.amounts import counted, format_duration, format_latency, format_size
 from sessionmemd.cli.invocation import Invocation, through_socket
+from sessionmemd.cli.quantities import counted, format_duration, format_latency, format_size
 from sessionmemd.cli.terminal import Span, Terminal
 
 

@@ -3,9 +3,9 @@
 import contextlib
 from datetime import datetime
 
-from sessionmemd.cli.amounts import counted
-from sessionmemd.cli.entry import Entry, call_arguments, call_gist, shortened
+from sessionmemd.cli.quantities import counted
 from sessionmemd.cli.terminal import Terminal, split_lines
+from sessionmemd.cli.views.entry import Entry, call_arguments, call_gist, shortened
 
 _INDENT = "  "
 _OPENING_LINES = 4

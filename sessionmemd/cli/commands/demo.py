@@ -6,9 +6,8 @@ from pathlib import Path
 import click
 
 from sessionmem import Client
+from sessionmemd.cli.demo import SAMPLE
 from sessionmemd.cli.terminal import Terminal
-
-SAMPLE = Path(__file__).with_name("sample.jsonl")
 
 
 @click.command()
@@ -21,8 +20,8 @@ def demo(transcript: Path | None) -> None:
     It replays TRANSCRIPT, a pi session file, or else a sample. It does so on a private daemon in a
     temp folder, which it removes: your own sessions and settings are not touched.
     """
-    from sessionmemd.cli.private_daemon import private_daemon
-    from sessionmemd.cli.tour import give_tour
+    from sessionmemd.cli.demo.private_daemon import private_daemon
+    from sessionmemd.cli.demo.tour import give_tour
 
     if transcript and not transcript.is_file():
         raise click.UsageError(f"{transcript} is a pipe or a device; save it as a file first.")
