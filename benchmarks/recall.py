@@ -7,8 +7,6 @@ notes are extracted and read. Recall is the needed names that they hold, over al
 session. The baseline spends the same room on more of the raw conversation.
 """
 
-# mypy: allow-untyped-calls
-
 import argparse
 import runpy
 import sys

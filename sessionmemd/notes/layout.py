@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
-from sessionmemd.notes.masking import mask
+from sessionmemd.notes.masking import scrub, visible
 from sessionmemd.notes.template import MODEL_PREFIX, SHARED_SECTIONS, TITLE, Template, fill
 from sessionmemd.notes.tokens import Counter
 
@@ -22,8 +22,6 @@ _MODEL_ITEM_CHARS = 600
 _MODEL_ITEMS = 100
 # More characters than any tokenizer packs into a token of prose.
 _CHARS_PER_TOKEN = 16
-_ESCAPE_CODE = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
-_UNSEEN = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u202a-\u202e\u2066-\u2069\ufeff]")
 _BLOCK_START = re.compile(r"(?:[ >]|[-+*] |\d{1,9}[.)] )*+(?=#|<|```|~~~|[=-]+$)")
 
 
@@ -97,7 +95,7 @@ def quote(text: str, tokens: int, counter: Counter) -> str:
     """Return the leading lines of `text` that fit `tokens`, masked, as a block quote."""
     lines = []
     reach = max(tokens, 64) * _CHARS_PER_TOKEN
-    for line in mask(visible(text[: 2 * reach])).strip()[:reach].splitlines():
+    for line in scrub(text[: 2 * reach]).strip()[:reach].splitlines():
         lines.append(f"> {_defused(line.expandtabs(2).rstrip())}".rstrip())
     whole = "\n".join(lines)
     if counter.count(whole) <= tokens:
@@ -111,11 +109,6 @@ def quote(text: str, tokens: int, counter: Counter) -> str:
         else:
             too_long = middle
     return _cut_at(whole, fits)
-
-
-def visible(text: str) -> str:
-    """Return `text` without terminal escape codes and invisible control characters."""
-    return _UNSEEN.sub("", _ESCAPE_CODE.sub("", text))
 
 
 class _Piece(Struct, gc=False):
@@ -222,7 +215,7 @@ def _give_back(page: _Page, taken: list[_Piece], tokens: int) -> None:
 def _model_items(texts: Sequence[str]) -> Iterator[Item]:
     newest = list(dict.fromkeys(texts[-_MODEL_ITEMS:]))
     for index, text in enumerate(newest):
-        line = " ".join(mask(visible(text[: 2 * _MODEL_ITEM_CHARS])).split())
+        line = " ".join(scrub(text[: 2 * _MODEL_ITEM_CHARS]).split())
         if len(line) > _MODEL_ITEM_CHARS:
             line = _cut_at(line, _MODEL_ITEM_CHARS)
         if line:

@@ -78,6 +78,8 @@ def _fault(line: str, names: list[str]) -> str | None:
     return None
 
 
-DEFAULT_TEMPLATE = Template.parse(
-    "# {{title}}\n" + "".join(f"\n## {name.title()}\n{{{{{name}}}}}\n" for name in SECTIONS)
-)
+def _default_section(name: str) -> str:
+    return "\n## " + name.title() + "\n{{" + name + "}}\n"
+
+
+DEFAULT_TEMPLATE = Template.parse("# {{title}}\n" + "".join(map(_default_section, SECTIONS)))

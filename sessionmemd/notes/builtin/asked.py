@@ -19,7 +19,9 @@ from sessionmemd.notes.builtin.prose import (
     joined,
     prose_lines,
     sentences,
+    size_of,
     space_after,
+    straighten,
 )
 from sessionmemd.notes.layout import Item, Part
 
@@ -129,6 +131,10 @@ class Request(Struct, array_like=True):
     def text(self) -> str:
         return joined(sentence.text for sentence in self.sentences)
 
+    @property
+    def size(self) -> int:
+        return size_of(self.text)
+
     def item(self, rank: float, rule_rank: float) -> Item:
         first = self.sentences[0]
         parts, length = [], len(first.text)
@@ -163,9 +169,9 @@ class Asked(Struct):
         if error and not any(word.strip(".,:!?").isalpha() for word in words):
             request.sentences = [Sentence(f"(pasted output) {code(error)}", Force.PLAIN)]
             return
-        if _size([request]) >= _SELF_CONTAINED_BYTES or self.task is None:
+        if request.size >= _SELF_CONTAINED_BYTES or self.task is None:
             self.task = request
-        if self.goal is None and _size([request]) >= _GOAL_BYTES:
+        if self.goal is None and request.size >= _GOAL_BYTES:
             self.goal = request
         elif request.force is Force.RULE:
             self._add_rule(request)
@@ -193,7 +199,7 @@ class Asked(Struct):
             return
         self.rules.append(request)
         # The first rules frame the whole session and the last ones its present work.
-        while len(self.rules) > _RULES or _size(self.rules) > _RULES_BYTES:
+        while len(self.rules) > _RULES or sum(rule.size for rule in self.rules) > _RULES_BYTES:
             del self.rules[len(self.rules) // 2]
 
     def items(self, now: int) -> list[Item]:
@@ -237,7 +243,7 @@ def _excerpt(text: str, size: int) -> list[Sentence]:
     spare = {Force.PLAIN: 0, Force.CONSTRAINT: size // 2, Force.RULE: _RULE_BYTES}
     skipped = False
     for place, sentence in enumerate(found, start=1):
-        length = len(sentence.text.encode(errors="replace"))
+        length = size_of(sentence.text)
         size -= length
         if size < 0 and place < len(found):
             spare[sentence.force] -= length
@@ -291,27 +297,23 @@ def _pieces(sentence: str) -> list[str]:
 
 
 def _force(sentence: str) -> Force:
-    plain = sentence.replace("\u2019", "'")
+    plain = straighten(sentence)
     if _RULE.search(plain) and not is_question(plain):
         return Force.RULE
     return Force.CONSTRAINT if _CONSTRAINT.search(plain) or _is_personal(plain) else Force.PLAIN
 
 
 def _is_personal(sentence: str) -> bool:
-    return not is_question(sentence) and bool(_PERSONAL.search(sentence.replace("\u2019", "'")))
+    return not is_question(sentence) and bool(_PERSONAL.search(straighten(sentence)))
 
 
 def _worth(request: Request, now: int) -> float:
     """Instructions outweigh questions, and a request that set off much work was a goal."""
     if request.personal and request.work <= _CHAT_TURN:
         return _PERSONAL_WORTH
-    worth = (1 + request.force) * (4 + request.work) ** 0.4 * min(_size([request]), 160) ** 0.5
+    worth = (1 + request.force) * (4 + request.work) ** 0.4 * min(request.size, 160) ** 0.5
     if all(is_question(sentence.text) for sentence in request.sentences):
         worth /= 3
     elif is_question(request.text):
         worth /= 1.5
     return ranking.faded(worth, 2 * (now - request.at))
-
-
-def _size(requests: list[Request]) -> int:
-    return sum(len(request.text.encode(errors="replace")) for request in requests)

@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from sessionmemd.notes.builtin import ranking
-from sessionmemd.notes.builtin.prose import Said, joined, leading
+from sessionmemd.notes.builtin.prose import Said, joined, leading, size_of, straighten
 from sessionmemd.notes.layout import Item
 
 _DECISION_SHARE = 5
@@ -58,7 +58,7 @@ class Conclusions(Struct):
 
     def note_statements(self, source: str, found: list[str], at: int) -> None:
         known = [said.sentences for said in self.decisions]
-        plain = [text.replace("\u2019", "'") for text in found]
+        plain = [straighten(text) for text in found]
         chosen = [index for index, text in enumerate(plain) if _DECISION.search(text)]
         for index in chosen[:3]:
             if (passage := _passage(found, index)) and passage not in known:
@@ -98,9 +98,10 @@ class Conclusions(Struct):
 
 def _passage(found: list[str], index: int) -> list[str]:
     """Return a statement if it says enough. One that ends in a colon is finished by the next."""
-    passage = leading(found[index : index + 1 + found[index].endswith(":")], 400)
+    count = 2 if found[index].endswith(":") else 1
+    passage = leading(found[index : index + count], 400)
     return passage if _is_substantial(passage) else []
 
 
 def _is_substantial(found: list[str]) -> bool:
-    return len(joined(found).encode(errors="replace")) >= _SHORTEST_BYTES
+    return size_of(joined(found)) >= _SHORTEST_BYTES

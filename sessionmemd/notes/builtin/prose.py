@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from sessionmemd.notes.layout import Item, Part, visible
-from sessionmemd.notes.masking import mask
+from sessionmemd.notes.layout import Item, Part
+from sessionmemd.notes.masking import scrub
 
 SENTENCE_BYTES = 280
 GAP = "…"
@@ -56,11 +56,11 @@ class Said(Struct, array_like=True):
 def safe(text: str, limit: int) -> str:
     """Return `text` masked, and without its middle if it is longer than `limit`."""
     if len(text) <= limit:
-        return mask(visible(text))
+        return scrub(text)
     # Masking more than is kept shows it the whole of a credential that the cut goes through.
     ending = min(limit // 4, _ENDING_CHARS)
-    head = mask(visible(text[:limit]))[: limit - ending].rstrip(_WORD_CHARS)
-    tail = mask(visible(text[-2 * ending :]))[-ending:].lstrip(_WORD_CHARS)
+    head = scrub(text[:limit])[: limit - ending].rstrip(_WORD_CHARS)
+    tail = scrub(text[-2 * ending :])[-ending:].lstrip(_WORD_CHARS)
     return f"{head} {GAP}\n{tail}"
 
 
@@ -73,6 +73,16 @@ def clip(text: str, size: int) -> str:
     kept = data[:size].decode(errors="ignore")
     space = kept.rfind(" ", len(kept) * 2 // 3)
     return f"{kept[:space] if space > 0 else kept} {GAP}"
+
+
+def size_of(text: str) -> int:
+    """Return the size in bytes, which follows tokens in any script more closely than length."""
+    return len(text.encode(errors="replace"))
+
+
+def straighten(text: str) -> str:
+    """Return `text` with the plain apostrophe that the patterns spell."""
+    return text.replace("\u2019", "'")
 
 
 def code(text: str) -> str:
@@ -129,7 +139,7 @@ def leading(found: list[str], size: int) -> list[str]:
     """Return the first sentences, about `size` bytes of them, with none left dangling."""
     kept: list[str] = []
     for sentence in found:
-        size -= len(sentence.encode(errors="replace"))
+        size -= size_of(sentence)
         if kept and size < 0:
             break
         kept.append(sentence)

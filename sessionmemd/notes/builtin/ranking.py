@@ -20,8 +20,7 @@ _FADE_MESSAGES = 100
 
 
 def faded(worth: float, age: int) -> float:
-    """Return what is left of `worth` after `age` messages. Agents come back to old work, so the
-    decay is slow."""
+    """Return what is left of `worth` after `age` messages: much, as agents return to old work."""
     return float(worth / (1 + age / _FADE_MESSAGES) ** 0.7)
 
 

@@ -18,7 +18,9 @@ _OPENER = re.compile(
     re.IGNORECASE,
 )
 # Looking at something prepares for the task that another sentence sets.
-_PREPARATION = re.compile(r"(?:read|open|see|(?:take a |have a )?look at|check out) ", re.I)
+_PREPARATION = re.compile(
+    r"(?:read|open|see|(?:take a |have a )?look at|check out) ", re.IGNORECASE
+)
 
 
 def title_items(request: Request | None) -> list[Item]:

@@ -7,7 +7,7 @@ server reports the real cost. So concurrent calls, failed ones and a crash all c
 import contextlib
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 import anyio
 import msgspec
@@ -18,6 +18,7 @@ from sessionmemd.storage.disk import Disk
 from sessionmemd.storage.scratch import scratch_path, write_synced
 
 _FILE = "model-usage.json"
+_VERSION: Final = 1
 
 
 class Usage(Struct, frozen=True):
@@ -50,8 +51,8 @@ class Allowance:
                     f"tokens are spent and the next call may take {tokens}; "
                     "wait for midnight UTC, or raise model.daily_tokens"
                 )
-            await self._save(Usage(1, usage.day, usage.tokens + tokens))
-        return Usage(1, usage.day, tokens)
+            await self._save(Usage(_VERSION, usage.day, usage.tokens + tokens))
+        return Usage(_VERSION, usage.day, tokens)
 
     async def settle(self, receipt: Usage, tokens: int) -> None:
         """Count the real cost in place of the reserved one, which stays if the disk refuses."""
@@ -59,13 +60,13 @@ class Allowance:
             with contextlib.suppress(OSError, ModelError):
                 usage = self._load()
                 refund = receipt.tokens if receipt.day == usage.day else 0
-                await self._save(Usage(1, usage.day, max(usage.tokens - refund, 0) + tokens))
+                await self._save(Usage(_VERSION, usage.day, max(usage.tokens - refund, 0) + tokens))
 
     def _load(self) -> Usage:
         today = datetime.fromtimestamp(self._clock(), UTC).date().isoformat()
         stored = self._disk.read_small_file(_FILE)
         if stored is None:
-            return Usage(1, today, 0)
+            return Usage(_VERSION, today, 0)
         try:
             usage = msgspec.json.decode(stored.decode("utf-8-sig"), type=Usage)
         except ValueError:
@@ -73,7 +74,7 @@ class Allowance:
                 f"{self._disk.absolute(_FILE)} is damaged or of a newer version, so the model's "
                 "spending is unknown; delete it to count from zero"
             ) from None
-        return usage if usage.day == today else Usage(1, today, 0)
+        return usage if usage.day == today else Usage(_VERSION, today, 0)
 
     async def _save(self, usage: Usage) -> None:
         with scratch_path(self._disk) as scratch:

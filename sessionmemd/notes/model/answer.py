@@ -12,8 +12,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from sessionmemd.notes.layout import visible
-from sessionmemd.notes.masking import mask
+from sessionmemd.notes.masking import scrub
 from sessionmemd.notes.reviser import ModelError
 
 MAX_ITEMS = 16
@@ -98,7 +97,7 @@ def _closed_object(**properties: object) -> dict[str, Any]:
 
 
 def _tidy(item: Addition) -> str:
-    line = " ".join(mask(visible(item.text)).split())
+    line = " ".join(scrub(item.text).split())
     return line.removesuffix(f"[{item.source}]").rstrip()
 
 
