@@ -28,9 +28,8 @@ from sessionmemd.sessions.session import NoSession, View
 from sessionmemd.storage.pacing import Pacer
 from sessionmemd.transcript.reader import FileChanged
 
-DEFAULT_HITS = 20
-MOST_HITS = 1000
-
+_DEFAULT_HITS = 20
+_MOST_HITS = 1000
 _CATCH_UP_SECONDS = 3.0
 _ATTEMPTS = 4
 
@@ -42,7 +41,8 @@ class Finder:
 
     async def find(self, text: str, scope: Scope, limit: int | None) -> Hits:
         """Return the best hits first."""
-        query, limit = parse_query(text), min(limit or DEFAULT_HITS, MOST_HITS)
+        query = parse_query(text)
+        limit = min(limit or _DEFAULT_HITS, _MOST_HITS)
         if not query.words:
             return Hits([])
         complete = True
@@ -124,8 +124,10 @@ async def _rank(shards: list[Shard], query: Query, scope: Scope, limit: int) -> 
     candidates.sort(key=lambda candidate: candidate.score, reverse=True)
     full = [candidate for candidate in candidates if candidate.words == demand.words]
     near = [candidate for candidate in candidates if candidate.words < demand.words]
-    # The one entry with all the words of a question is often the question itself.
-    return (full + near if query.is_question else full or near)[:limit]
+    if query.is_question:
+        # The one entry with all the words of a question is often the question itself.
+        return (full + near)[:limit]
+    return (full or near)[:limit]
 
 
 def _list_clues(query: Query) -> list[Clue]:

@@ -8,8 +8,7 @@ from itertools import islice
 from sessionmemd.search.query import Word
 from sessionmemd.search.terms import UNSPACED, fold
 
-SNIPPET_CHARS = 300
-
+_SNIPPET_CHARS = 300
 _LEAD_CHARS = 80
 _PLACES = 16
 _SHORTEST_STEM = 3
@@ -23,8 +22,8 @@ def cut_snippet(piece: str, words: list[Word]) -> str:
     """Return the stretch of `piece` that has the most of `words`, on one line."""
     text = " ".join(piece.split())
     match = _best_place(f" {_fold_in_place(text)} ", words)
-    start = max(0, min(match - _LEAD_CHARS, len(text) - SNIPPET_CHARS))
-    stop = start + SNIPPET_CHARS
+    start = max(0, min(match - _LEAD_CHARS, len(text) - _SNIPPET_CHARS))
+    stop = start + _SNIPPET_CHARS
     if start > 0:
         start = text.find(" ", start - 1, start + _LONGEST_CUT_WORD) + 1 or start
     if stop < len(text) and (space := text.rfind(" ", stop - _LONGEST_CUT_WORD, stop + 1)) > 0:
@@ -47,7 +46,7 @@ def _best_place(plain: str, words: list[Word]) -> int:
 
     def company(place: int) -> int:
         start = max(0, place - _LEAD_CHARS)
-        return sum(spelling in plain[start : start + SNIPPET_CHARS] for spelling in spellings)
+        return sum(spelling in plain[start : start + _SNIPPET_CHARS] for spelling in spellings)
 
     return max(islice(_places(min(spellings, key=plain.count), plain), _PLACES), key=company)
 

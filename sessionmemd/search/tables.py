@@ -155,10 +155,8 @@ def read_ledger(database: Connection) -> dict[str, Progress]:
 
 
 def read_progress(database: Connection, session: str) -> Progress | None:
-    statement = "SELECT coalesce((SELECT progress FROM sessions WHERE name = :name), 'null')"
-    (text,) = database.execute(statement, {"name": session}).fetchone()
-    progress: Progress | None = msgspec.json.decode(text, type=Progress | None)
-    return progress
+    row = database.execute("SELECT progress FROM sessions WHERE name = ?", (session,)).fetchone()
+    return msgspec.json.decode(row[0], type=Progress) if row else None
 
 
 def add_batch(database: Connection, batch: Batch) -> None:

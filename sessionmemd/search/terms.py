@@ -5,6 +5,7 @@ accents in every script, the parts of camelCase names, and scripts that put no s
 Each function runs on the event loop, so each is given one short piece at a time.
 """
 
+import math
 import operator
 import re
 import string
@@ -16,8 +17,8 @@ UNSPACED = re.compile(
     "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff"
     "\uac00-\ud7af\U00020000-\U0003ffff]+)"
 )
-PIECE_CHARS = 4096
 
+_PIECE_CHARS = 4096
 _OVERLAP_CHARS = 256
 _ALPHANUMERIC = string.ascii_letters + string.digits
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -31,13 +32,13 @@ _BLOB = re.compile(rb"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{%d,}" % _BLOB_CHARS)
 
 
 def count_pieces(text: str) -> int:
-    return -(-len(text) // PIECE_CHARS)
+    return math.ceil(len(text) / _PIECE_CHARS)
 
 
 def piece_of(text: str, number: int) -> str:
     """Return one piece. Pieces overlap, so a word that is cut off one is whole in the next."""
-    start = number * PIECE_CHARS
-    stop = start + PIECE_CHARS + _OVERLAP_CHARS
+    start = number * _PIECE_CHARS
+    stop = start + _PIECE_CHARS + _OVERLAP_CHARS
     piece = _TERMINAL_CODE.sub("", text[start:stop])
     if start > 0:
         piece = piece.lstrip(_ALPHANUMERIC)

@@ -5,7 +5,6 @@ import os
 import resource
 import shutil
 import sqlite3
-import time
 from pathlib import Path
 
 import pytest
@@ -14,6 +13,7 @@ from sessionmem import Busy, StorageError
 from tests.support.daemon import Daemon
 from tests.support.entries import HEADER, jsonl, stored, user
 from tests.support.searching import files_with, found, index_file, neighbour_of, token
+from tests.support.watching import eventually
 
 
 @pytest.fixture(scope="module")
@@ -208,8 +208,7 @@ def test_indexing_needs_no_search_and_a_restart_reads_only_what_changed(own_daem
         client.session(name).append(user(word))
     transcript = Path(client.session("two").describe().file)
     # Only the files tell of background work: a search would catch up by itself.
-    while len(files_with(own_daemon, word[-12:])) < 6:
-        time.sleep(0.05)
+    eventually(lambda: len(files_with(own_daemon, word[-12:])) >= 6)
     assert len(client.search(word)) == 3
     own_daemon.kill()
     with transcript.open("ab") as file:
