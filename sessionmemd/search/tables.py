@@ -48,6 +48,8 @@ SELECT json_array((SELECT count(*) FROM pieces_docsize), json_group_array(json_a
 FROM json_each(:matches) AS wanted
 """
 # `LIMIT -1` keeps SQLite from merging a step into the next, where bm25() could not be called.
+# An entry is scored as a whole, and its snippet is cut from the piece with the most of the words.
+# `CROSS JOIN` keeps the order of `by_entry`, in which the later of two equals comes first.
 _RANK = f"""
 WITH clues (expression, scale, word, is_symbol) AS (
     SELECT json_extract(value, '$.match'), json_extract(value, '$.scale'),
@@ -57,18 +59,24 @@ WITH clues (expression, scale, word, is_symbol) AS (
     SELECT pieces.rowid AS row, word, is_symbol, scale * -bm25(pieces) AS score
     FROM clues CROSS JOIN pieces WHERE pieces MATCH expression AND {_IN_SCOPE} LIMIT -1
 ), by_word AS (
-    SELECT row, word, is_symbol, max(score) AS score
-    FROM matched GROUP BY row >> {_PIECE_BITS}, word
+    SELECT row >> {_PIECE_BITS} AS entry, word, is_symbol, max(score) AS score
+    FROM matched GROUP BY entry, word
 ), by_entry AS (
-    SELECT row, max(score), count(word) AS words, sum(score) AS total
-    FROM by_word GROUP BY row >> {_PIECE_BITS}
+    SELECT entry, count(word) AS words, sum(score) AS total
+    FROM by_word GROUP BY entry
     HAVING words >= :needed AND sum(is_symbol) >= :symbols
-    ORDER BY words = :words DESC, total DESC, row DESC LIMIT :limit
+    ORDER BY words = :words DESC, total DESC, entry DESC LIMIT :limit
+), by_piece AS (
+    SELECT row >> {_PIECE_BITS} AS entry, row, row_number() OVER (
+        PARTITION BY row >> {_PIECE_BITS} ORDER BY count(DISTINCT word) DESC, max(score) DESC
+    ) AS standing
+    FROM matched WHERE row >> {_PIECE_BITS} IN (SELECT entry FROM by_entry) GROUP BY row
 )
 SELECT json_group_array(json_array(
     name, json(progress), (row - (key << {_KEY_SHIFT})) >> {_PIECE_BITS}, row % {PIECES_PER_ENTRY},
     words, total))
-FROM by_entry JOIN sessions ON key = row >> {_KEY_SHIFT}
+FROM by_entry CROSS JOIN by_piece USING (entry) CROSS JOIN sessions
+WHERE standing = 1 AND key = row >> {_KEY_SHIFT}
 """
 
 

@@ -163,6 +163,14 @@ def test_a_snippet_is_the_entrys_own_text_around_the_match(chat, said, query):
     assert len(hit.snippet) <= 300
 
 
+def test_a_snippet_shows_the_words_together_though_the_rarest_abounds_elsewhere(chat):
+    common, rare = token(), token()
+    chat.append_many([user(common) for _ in range(50)])
+    chat.append(user(f"{rare} " * 500 + "padding " * 1000 + f"{rare} beside {common}"))
+    (hit,) = chat.search(f"{rare} {common}")
+    assert f"{rare} beside {common}" in hit.snippet
+
+
 def test_every_dialect_is_read(chat):
     call = {"id": "c", "function": {"name": "bash", "arguments": '{"command": "make needle"}'}}
     block = {"type": "tool_result", "tool_use_id": "c", "content": "needle"}
