@@ -8,7 +8,7 @@ from msgspec import Struct
 from sessionmemd.notes.builtin import Memory
 from sessionmemd.notes.layout import Limits, quote, render
 from sessionmemd.notes.template import Template
-from sessionmemd.notes.tokens import Counter
+from sessionmemd.notes.tokens import TokenCounter
 from sessionmemd.transcript.conversation import interpret
 
 # A summary that starts so is ours, whoever wrote it to the transcript.
@@ -38,7 +38,7 @@ class UnreadableMemory(Exception):
 class Extractor:
     """Its methods block, touch nothing shared, and may be abandoned in their thread."""
 
-    def __init__(self, template: Template, limits: Limits, counter: Counter) -> None:
+    def __init__(self, template: Template, limits: Limits, counter: TokenCounter) -> None:
         self._template = template
         self._counter = counter
         self._section_tokens = limits.section_tokens

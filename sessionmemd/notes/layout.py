@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from sessionmemd.notes.masking import scrub, visible
 from sessionmemd.notes.template import MODEL_PREFIX, SHARED_SECTIONS, TITLE, Template, fill
-from sessionmemd.notes.tokens import Counter
+from sessionmemd.notes.tokens import TokenCounter
 
 _UNTITLED = "Session notes"
 _CUT_MARK = " …"
@@ -72,7 +72,7 @@ class Draft(Struct, frozen=True):
         return Draft(merged)
 
 
-def render(draft: Draft, template: Template, limits: Limits, counter: Counter) -> str:
+def render(draft: Draft, template: Template, limits: Limits, counter: TokenCounter) -> str:
     """Return the notes: the highest-ranking items that fit both limits."""
     page = _Page(draft, template)
     frame = page.text()
@@ -91,7 +91,7 @@ def render(draft: Draft, template: Template, limits: Limits, counter: Counter) -
     return text
 
 
-def quote(text: str, tokens: int, counter: Counter) -> str:
+def quote(text: str, tokens: int, counter: TokenCounter) -> str:
     """Return the leading lines of `text` that fit `tokens`, masked, as a block quote."""
     lines = []
     reach = max(tokens, 64) * _CHARS_PER_TOKEN
@@ -175,7 +175,7 @@ class _Page:
         return fill(self.template.text, values)
 
 
-def _take(page: _Page, room: Limits, counter: Counter) -> list[_Piece]:
+def _take(page: _Page, room: Limits, counter: TokenCounter) -> list[_Piece]:
     """Show pieces in order of rank while they fit, and return them in that order."""
     taken = []
     left = room.max_tokens
@@ -234,7 +234,7 @@ def _cut_at(text: str, end: int) -> str:
     return kept + _CUT_MARK if kept else ""
 
 
-def _leading_lines(lines: list[str], tokens: int, counter: Counter) -> str:
+def _leading_lines(lines: list[str], tokens: int, counter: TokenCounter) -> str:
     kept = ""
     for line in lines:
         if counter.count(f"{kept}{line}\n") > tokens:

@@ -3,7 +3,7 @@
 import anyio.to_thread
 from msgspec import Struct
 
-from sessionmemd.notes.tokens import Counter
+from sessionmemd.notes.tokens import TokenCounter
 from sessionmemd.storage.pacing import Pacer
 from sessionmemd.transcript.context import Selection, build_context, select
 from sessionmemd.transcript.conversation import interpret
@@ -26,11 +26,13 @@ class Tally(Struct, frozen=True):
     cursor: str | None = None
 
 
-def weigh(message: Message, counter: Counter) -> int:
+def weigh(message: Message, counter: TokenCounter) -> int:
     return counter.count(message.full_text()) + message.images * _IMAGE_TOKENS
 
 
-async def measure_context(reader: Reader, leaf: int, counter: Counter, earlier: Tally) -> Tally:
+async def measure_context(
+    reader: Reader, leaf: int, counter: TokenCounter, earlier: Tally
+) -> Tally:
     """Start from the last reported usage or the earlier tally, and count only what follows."""
     tree = reader.tree
     added = find_delta(Result.CONTEXT, tree, leaf, earlier.cursor)
@@ -52,7 +54,7 @@ def _reported_tokens(reader: Reader, position: int) -> int:
     return usage.context_tokens if usage else 0
 
 
-async def _count(reader: Reader, selection: Selection, counter: Counter) -> int:
+async def _count(reader: Reader, selection: Selection, counter: TokenCounter) -> int:
     """An image's bytes say nothing of its tokens, so it has no part in the extrapolation."""
     illustrated: list[Message] = []
     sample: list[Message] = []

@@ -36,7 +36,7 @@ _DIGITS = b"0123456789"
 
 
 @dataclass(frozen=True, slots=True)
-class Counter:
+class TokenCounter:
     """A named way to count the tokens of a text. Any thread may call `count`."""
 
     name: str
@@ -50,10 +50,10 @@ def _estimate(text: str) -> int:
     return math.ceil((len(data) + 2 * digits) / 4)
 
 
-ESTIMATE = Counter("estimate", _estimate)
+ESTIMATE = TokenCounter("estimate", _estimate)
 
 
-def load_counter(vocabulary: Path | None, data_dir: Path) -> Counter:
+def load_counter(vocabulary: Path | None, data_dir: Path) -> TokenCounter:
     """Return the best counter that the disk allows. Blocks for about half a second.
 
     Raises ValueError if `vocabulary` is given and is not o200k_base.
@@ -84,7 +84,7 @@ def fetch_vocabulary(data_dir: Path) -> Path:
     return Path(file.name).replace(data_dir / _FETCHED_NAME)
 
 
-def _exact_counter(file: Path) -> Counter:
+def _exact_counter(file: Path) -> TokenCounter:
     remedy = 'run "sessionmemd fetch-tokenizer" and remove the setting, or name a good copy'
     try:
         data = file.read_bytes()
@@ -97,7 +97,7 @@ def _exact_counter(file: Path) -> Counter:
     encoding = tiktoken.Encoding(
         "o200k_base", pat_str=_WORDS, mergeable_ranks=ranks, special_tokens={}
     )
-    return Counter(encoding.name, partial(_count_exactly, encoding))
+    return TokenCounter(encoding.name, partial(_count_exactly, encoding))
 
 
 def _count_exactly(encoding: tiktoken.Encoding, text: str) -> int:

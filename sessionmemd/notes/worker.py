@@ -22,7 +22,7 @@ from sessionmemd.notes.notebook import Notebook, Shelf
 from sessionmemd.notes.reviser import ModelError, Reviser
 from sessionmemd.notes.scribe import Scribe, Stale
 from sessionmemd.notes.sizing import measure_context
-from sessionmemd.notes.tokens import Counter
+from sessionmemd.notes.tokens import TokenCounter
 from sessionmemd.notes.trigger import Activity, Progress, Verdict, observe, should_extract
 from sessionmemd.sessions.registry import Registry
 from sessionmemd.sessions.session import NoSession, Session, View
@@ -42,7 +42,7 @@ class Worker:
         tasks: TaskGroup,
         registry: Registry,
         settings: NotesSettings,
-        counter: Counter,
+        counter: TokenCounter,
         scribe: Scribe,
         reviser: Reviser | None,
     ) -> None:

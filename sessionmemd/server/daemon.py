@@ -13,7 +13,7 @@ from sessionmemd.notes.compaction import Compactor
 from sessionmemd.notes.extractor import Extractor
 from sessionmemd.notes.reviser import Reviser
 from sessionmemd.notes.scribe import Scribe
-from sessionmemd.notes.tokens import Counter
+from sessionmemd.notes.tokens import TokenCounter
 from sessionmemd.notes.worker import Worker
 from sessionmemd.search.finder import Finder
 from sessionmemd.search.indexer import Indexer
@@ -32,7 +32,7 @@ _MIB = 1024 * 1024
 
 
 class NoteTools(Struct, frozen=True):
-    counter: Counter
+    counter: TokenCounter
     extractor: Extractor
     reviser: Reviser | None = None
 

@@ -17,7 +17,7 @@ from msgspec import Struct, field
 
 from sessionmem.protocol.errors import InvalidSession
 from sessionmem.protocol.replies import Damage
-from sessionmemd.transcript.envelope import MESSAGE_KINDS, Kind
+from sessionmemd.transcript.envelope import Kind
 
 NO_ENTRY: Final = -1
 
@@ -72,12 +72,6 @@ class Tree(Struct, dict=True):
 
     def digest_at(self, position: int) -> int:
         return 0 if position == NO_ENTRY else self.digests[position]
-
-    def type_at(self, position: int) -> str:
-        kind = Kind(self.kinds[position])
-        if kind in MESSAGE_KINDS:
-            return "message"
-        return self.unknown_types.get(position, kind.name.lower())
 
     def lacks_links(self) -> bool:
         return any(quirks & Quirk.UNLINKED for quirks in set(self.quirks))

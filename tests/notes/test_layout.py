@@ -5,13 +5,13 @@ from markdown_it import MarkdownIt
 
 from sessionmemd.notes.layout import Draft, Item, Limits, Part, quote, render
 from sessionmemd.notes.template import DEFAULT_TEMPLATE, Template
-from sessionmemd.notes.tokens import ESTIMATE, Counter
+from sessionmemd.notes.tokens import ESTIMATE, TokenCounter
 
 ROOMY = Limits(2000, 12000)
 BARE = Template.parse("{{now}}")
-CHARACTERS = Counter("characters", len)
+CHARACTERS = TokenCounter("characters", len)
 # Counts a text as more than the sum of its pieces, as a real tokenizer now and then does.
-UNEVEN = Counter("uneven", lambda text: len(text) // 4 + text.count("\n") ** 2 // 8)
+UNEVEN = TokenCounter("uneven", lambda text: len(text) // 4 + text.count("\n") ** 2 // 8)
 MARKUP = st.lists(
     st.sampled_from([*"#>-=*\n\r\t \u2028\x85\x00x", "## Now", "1. ", "- ", "```", "~~~", "<h1>"]),
     max_size=12,

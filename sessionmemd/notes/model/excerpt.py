@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterator, Mapping
 
 from sessionmemd.notes.masking import scrub
-from sessionmemd.notes.tokens import Counter
+from sessionmemd.notes.tokens import TokenCounter
 from sessionmemd.transcript.dialects import Message
 from sessionmemd.transcript.tools import ToolCall
 
@@ -43,7 +43,7 @@ def excerpt(message: Message) -> dict[str, str]:
 
 
 def fitted_line(
-    labels: Mapping[str, str], texts: Mapping[str, str], tokens: int, counter: Counter
+    labels: Mapping[str, str], texts: Mapping[str, str], tokens: int, counter: TokenCounter
 ) -> str:
     """Return one line with the labels whole, and the texts clipped until it fits `tokens`."""
     chars = max(map(len, texts.values()))

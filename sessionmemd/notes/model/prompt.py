@@ -12,7 +12,7 @@ from sessionmemd.notes.extractor import Spoken
 from sessionmemd.notes.model.answer import MAX_ITEM_CHARS, MAX_ITEMS, MAX_REPLACED, Scope
 from sessionmemd.notes.model.excerpt import excerpt, fitted_line, json_line
 from sessionmemd.notes.template import fill
-from sessionmemd.notes.tokens import Counter
+from sessionmemd.notes.tokens import TokenCounter
 from sessionmemd.transcript.conversation import interpret
 
 _VARIABLES = ("sections", "notes", "items", "messages")
@@ -83,7 +83,7 @@ def parse_prompt(text: str) -> str:
 class Composer:
     """`compose` blocks, touches nothing shared, and may be abandoned in its thread."""
 
-    def __init__(self, prompt: str, writable: Sequence[str], counter: Counter) -> None:
+    def __init__(self, prompt: str, writable: Sequence[str], counter: TokenCounter) -> None:
         self.writable = tuple(writable)
         self._prompt = prompt
         self._counter = counter
