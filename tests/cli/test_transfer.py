@@ -1,6 +1,8 @@
 import json
 import os
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -100,3 +102,17 @@ def test_pi_builds_the_same_context_from_an_export(cli, chat, name, plant, tmp_p
     env = cli.daemon.env | {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
     printed = subprocess.run(script, cwd=folder, env=env, capture_output=True, check=True).stdout
     assert json.loads(printed) == chat.context()
+
+
+def test_a_backup_is_imported_under_its_sessions_own_names(cli, chat, name, tmp_path):
+    chat.append_message("user", "hello")
+    file = Path(chat.describe().file)
+    file.write_bytes(file.read_bytes() + b"torn")
+    chat.repair()
+    shutil.copytree(file.parent, tmp_path / "backup" / file.parent.name)
+    chat.delete()
+
+    report = cli.json("import", tmp_path / "backup")
+
+    assert [done["session"] for done in report["imported"]] == [name]
+    assert chat.context()[0]["content"] == "hello"

@@ -72,3 +72,7 @@ def test_status_counts_requests_and_their_errors(cli, daemon, name):
     assert f"pid {daemon.process.pid}" in shown
     assert any("describe" in row and "not_found" in row for row in shown.splitlines())
     assert cli.json("status")["data_dir"] == str(daemon.data_dir)
+
+
+def test_purge_of_a_mistyped_name_is_an_error(cli, name):
+    assert "no session" in cli("rm", name, "--purge", code=1).stderr

@@ -271,3 +271,8 @@ def test_asyncio_client_outlives_its_event_loop(daemon, name):
 
     assert [asyncio.run(burst()), asyncio.run(burst())] == [40, 80]
     asyncio.run(client.close())
+
+
+def test_bytes_are_refused_as_a_messages_content(chat):
+    with pytest.raises(TypeError, match="bytes"):
+        chat.append_message("user", b"abc")

@@ -47,6 +47,8 @@ def header_id_of(description: Description) -> str | None:
 
 def message_entry(role: str, content: str | list[JsonObject], fields: JsonObject) -> JsonObject:
     """Return an entry with all that pi needs in order to resume from it."""
+    if not isinstance(content, str | list):
+        raise TypeError(f"content must be text or a list of blocks, not {type(content).__name__}")
     if isinstance(content, str) and role in ("assistant", "toolResult"):
         content = [{"type": "text", "text": content}]
     message: JsonObject = {"role": role, "content": content}

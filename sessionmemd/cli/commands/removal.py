@@ -8,6 +8,8 @@ from sessionmem import InvalidSession
 from sessionmemd.cli.invocation import Invocation, complete_session, through_socket
 from sessionmemd.cli.quantities import counted, format_size, parse_duration
 
+_FOREVER_SECONDS = 1e12
+
 
 @click.command()
 @through_socket
@@ -18,13 +20,13 @@ from sessionmemd.cli.quantities import counted, format_size, parse_duration
 def rm(run: Invocation, sessions: tuple[str, ...], purge: bool) -> None:
     """Move sessions to the trash.
 
-    If a name is unknown, nothing is removed. With --purge, the name may be one that only the trash
-    still holds, so an unknown one is no error.
+    If a name is unknown, nothing is removed. With --purge, it may be one that only the trash holds.
     """
     chats = [run.client.session(name) for name in dict.fromkeys(sessions)]
-    if not purge:
-        # To the daemon, deleting what is not there is a retry. From a person, it is a slip.
-        for chat in chats:
+    trashed = run.client.prune(_FOREVER_SECONDS, dry_run=True).trashed if purge else []
+    # To the daemon, deleting what is not there is a retry. From a person, it is a slip.
+    for chat in chats:
+        if chat.name not in trashed:
             with contextlib.suppress(InvalidSession):
                 chat.describe()
     fate = " is gone for good." if purge else " is in the trash."

@@ -1,5 +1,6 @@
 """Session files in and out: `import` and `export`."""
 
+import contextlib
 import os
 import sys
 import tempfile
@@ -7,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import click
+import msgspec
 from msgspec import Struct
 
 from sessionmem import BadRequest, Client, DaemonUnavailable, Exists, NotFound, SessionMemError
@@ -17,6 +19,12 @@ from sessionmemd.cli.invocation import Invocation, session_argument, through_soc
 from sessionmemd.cli.quantities import counted
 from sessionmemd.cli.signals import unwinding_on_signals
 from sessionmemd.cli.terminal import Terminal, remark
+
+_TRANSCRIPT = "transcript.jsonl"
+
+
+class _Nameplate(Struct):
+    session: str
 
 
 class _Imported(replies.Imported, frozen=True):
@@ -107,16 +115,27 @@ def _find_files(path: Path, report: _Report) -> Iterator[Path]:
         yield path
         return
     files = []
-    for folder, _, names in os.walk(path, onerror=note_unreadable):
+    for folder, subfolders, names in os.walk(path, onerror=note_unreadable):
+        if _stored_name(Path(folder, _TRANSCRIPT)):
+            subfolders.clear()  # Its backups hold damaged versions of the same session.
         files += [Path(folder, name) for name in names if name.endswith(".jsonl")]
     if not files:
         report.fail(path, NotFound("this folder holds no *.jsonl file"))
     yield from sorted(files)
 
 
+def _stored_name(file: Path) -> str | None:
+    """Return the session's name if `file` is a transcript in a copy of a daemon's own folder."""
+    with contextlib.suppress(OSError, ValueError):
+        nameplate = file.with_name("session.json")
+        if file.name == _TRANSCRIPT and nameplate.is_file():
+            return msgspec.json.decode(nameplate.read_bytes(), type=_Nameplate).session
+    return None
+
+
 def _import_file(client: Client, file: Path, session: str | None, report: _Report) -> None:
     try:
-        reply = client.import_file(file, session)
+        reply = client.import_file(file, _stored_name(file) if session is None else session)
     except DaemonUnavailable:
         raise
     except SessionMemError as error:
