@@ -48,13 +48,11 @@ _OUTSIDE_CAUSES = (
 class Shard:
     """Any method may raise StorageError. Hold `lock` to change the file by what was read."""
 
-    def __init__(
-        self, file: Path, thread: anyio.CapacityLimiter, on_loss: Callable[[], None]
-    ) -> None:
+    def __init__(self, file: Path, on_loss: Callable[[], None]) -> None:
         self.lock = anyio.Lock()
         self.losses = 0
         self._file = file
-        self._thread = thread
+        self._thread = anyio.CapacityLimiter(1)
         self._on_loss = on_loss
 
     async def read(self, job: Job[T]) -> T | None:
@@ -128,8 +126,7 @@ class Shards:
     """`on_loss` is called when a file has been removed, and so its sessions need indexing."""
 
     def __init__(self, folder: Path, on_loss: Callable[[], None]) -> None:
-        thread = anyio.CapacityLimiter(1)
-        self.all = [Shard(folder / f"{n:02}.db", thread, on_loss) for n in range(_SHARDS)]
+        self.all = [Shard(folder / f"{n:02}.db", on_loss) for n in range(_SHARDS)]
 
     def of(self, session: str) -> Shard:
         return self.all[zlib.crc32(session.encode()) % _SHARDS]

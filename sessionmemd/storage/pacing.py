@@ -1,21 +1,27 @@
 """Long work that runs on the event loop, in slices so short that other clients barely notice.
 
-A thread would be worse: it keeps the GIL for milliseconds after each system call of the loop.
+A thread would be worse: it takes the GIL at each system call of the loop.
 """
 
 import time
 
 import anyio.lowlevel
 
-_SLICE_SECONDS = 0.0003
+_SHORTEST_SLICE_SECONDS = 0.0003
+_LONGEST_SLICE_SECONDS = 0.003
+# On a crowded loop turns are far apart, and the shortest slice would starve the work.
+_SHARE_OF_THE_WAIT = 1 / 8
 
 
 class Pacer:
     def __init__(self) -> None:
-        self._due = time.perf_counter() + _SLICE_SECONDS
+        self._due = time.perf_counter() + _SHORTEST_SLICE_SECONDS
 
     async def breathe(self) -> None:
         """Let other tasks run if this one has had its slice. Cancellation arrives here."""
-        if time.perf_counter() >= self._due:
+        paused = time.perf_counter()
+        if paused >= self._due:
             await anyio.lowlevel.checkpoint()
-            self._due = time.perf_counter() + _SLICE_SECONDS
+            resumed = time.perf_counter()
+            share = min((resumed - paused) * _SHARE_OF_THE_WAIT, _LONGEST_SLICE_SECONDS)
+            self._due = resumed + max(share, _SHORTEST_SLICE_SECONDS)
