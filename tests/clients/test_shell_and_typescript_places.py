@@ -7,6 +7,7 @@ import pytest
 
 from sessionmem.places import default_socket
 from tests.support.outside import ROOT, program
+from tests.support.pi_cli import node
 
 PLACES = (ROOT / "clients/typescript/src/client/places.ts").as_uri()
 PRINT_SOCKET = f'import {{ defaultSocket }} from "{PLACES}"; console.log(defaultSocket())'
@@ -30,7 +31,7 @@ def test_the_clients_agree_on_the_socket(variables, monkeypatch, tmp_path):
             '. "$0"; sessionmem_socket',
             ROOT / "clients/shell/sessionmem.sh",
         ],
-        [program("node"), "--input-type=module", "--eval", PRINT_SOCKET],
+        [node(), "--input-type=module", "--eval", PRINT_SOCKET],
     ]
     env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), **variables}
     monkeypatch.setattr(os, "environ", env)

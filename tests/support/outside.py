@@ -15,7 +15,7 @@ TOOL_PATH = os.pathsep.join([str(ROOT / ".tools/node/bin"), os.environ["PATH"]])
 
 def shared_file(name):
     if not (SHARED / name).exists():
-        pytest.skip(f"../shared/{name} is missing")
+        pytest.skip(f"../shared/{name} is missing", allow_module_level=True)
     return SHARED / name
 
 
