@@ -8,7 +8,7 @@ from benchmarks.speed.report import Samples
 
 _WIDTH, _HEIGHT = 640, 340
 _LEFT, _RIGHT, _TOP, _BOTTOM = 80, 450, 50, 300
-_DECADES = {1e-4: "0.1 ms", 1e-3: "1 ms", 1e-2: "10 ms", 1e-1: "100 ms", 1: "1 s"}
+_DECADES = {1e-4: "0.1 ms", 1e-3: "1 ms", 1e-2: "10 ms", 1e-1: "100 ms", 1: "1 s", 10: "10 s"}
 _COLOURS = {"sessionmemd": "#0b7a53", "pi": "#5566aa", "SQLiteSession": "#b3541e"}
 
 
@@ -51,4 +51,6 @@ def _x(megabytes: int) -> int:
 
 
 def _y(seconds: float) -> int:
-    return round(_TOP - (_BOTTOM - _TOP) * math.log10(seconds) / (len(_DECADES) - 1))
+    return round(
+        _TOP - (_BOTTOM - _TOP) * math.log10(seconds / max(_DECADES)) / (len(_DECADES) - 1)
+    )

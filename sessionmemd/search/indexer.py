@@ -134,7 +134,7 @@ class Indexer:
             while not done:
                 started, uses = time.monotonic(), self._count_uses()
                 done = await self._advance(session)
-                if self._count_uses() != uses:
+                if self._count_uses() != uses or self._registry.is_any_in_use():
                     rest = _REST_FACTOR * (time.monotonic() - started)
                     await anyio.sleep(min(rest, _LONGEST_REST_SECONDS))
 

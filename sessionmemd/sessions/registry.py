@@ -67,6 +67,9 @@ class Registry:
     def is_in_use(self, name: str) -> bool:
         return self._references.get(name, 0) > self._visitors[name]
 
+    def is_any_in_use(self) -> bool:
+        return any(map(self.is_in_use, self._references))
+
     def save_indexes(self) -> None:
         """At a clean stop, spare the next daemon from scanning or even checksumming."""
         for session in self._cache:
