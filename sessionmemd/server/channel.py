@@ -12,11 +12,11 @@ import anyio
 
 from sessionmem.protocol.errors import Busy
 from sessionmem.protocol.framing import Framing, framing_for
+from sessionmem.sockets import RECEIVE_BYTES
 from sessionmemd.server.readiness import Readiness
 
 FREE_BYTES = 256 * 1024
 PIPELINED_BYTES = 4 * 1024 * 1024
-_RECEIVE_BYTES = 120 * 1024  # Just below the size at which malloc turns to mmap.
 
 
 class PeerGone(Exception):
@@ -138,7 +138,7 @@ class Channel:
 
     def _take_in(self) -> None:
         try:
-            data = self.socket.recv(_RECEIVE_BYTES)
+            data = self.socket.recv(RECEIVE_BYTES)
         except BlockingIOError:
             return
         except ConnectionError:

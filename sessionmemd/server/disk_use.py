@@ -3,6 +3,7 @@
 import time
 
 from sessionmem.protocol.replies import DiskFigures
+from sessionmemd.search import shards
 from sessionmemd.sessions.catalog import measure_folder
 from sessionmemd.sessions.folders import SESSIONS, TRASH
 from sessionmemd.storage.disk import Disk
@@ -25,7 +26,7 @@ class DiskUse:
             self._figures = DiskFigures(
                 session_bytes=await measure_folder(self._disk, SESSIONS, pacer),
                 trash_bytes=await measure_folder(self._disk, TRASH, pacer),
-                search_bytes=await measure_folder(self._disk, "search", pacer),
+                search_bytes=await measure_folder(self._disk, shards.FOLDER, pacer),
                 free_bytes=self._disk.free_bytes(),
             )
             took = time.monotonic() - started

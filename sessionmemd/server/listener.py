@@ -3,20 +3,19 @@
 import contextlib
 import os
 import socket
-import struct
 
 import anyio
 import structlog
 from anyio.abc import TaskGroup
 
 from sessionmem.protocol.errors import BadRequest, Busy, SessionMemError
+from sessionmem.sockets import identify_peer
 from sessionmemd.server.channel import Channel, Stalled
 from sessionmemd.server.connection import Connection, out_of_descriptors, send_refusal
 from sessionmemd.server.daemon import Daemon
 
 log = structlog.get_logger()
 
-_CREDENTIALS = struct.Struct("iII")
 _REFUSAL_SECONDS = 0.5
 _MOST_REFUSALS = 128
 _RETRY_SECONDS = 0.05
@@ -63,10 +62,7 @@ class _Door:
         return Channel(client, self._daemon.budget)
 
     def _admit(self, channel: Channel) -> None:
-        credentials = channel.socket.getsockopt(
-            socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size
-        )
-        pid, uid, _ = _CREDENTIALS.unpack(credentials)
+        pid, uid = identify_peer(channel.socket)
         refusal = self._find_refusal(uid)
         if refusal is None:
             self._daemon.channels.add(channel)

@@ -7,7 +7,7 @@ import re
 import msgspec
 
 from sessionmem.protocol.errors import BadRequest, InvalidSession, TooLarge
-from sessionmem.protocol.limits import NAME_BYTES
+from sessionmem.protocol.limits import NAME_BYTES, NOT_IN_A_NAME
 from sessionmemd.storage.disk import Disk, StrayFile
 from sessionmemd.storage.scratch import clear_scratch
 from sessionmemd.transcript.envelope import read_value
@@ -23,7 +23,6 @@ BACKUPS = "backups"
 TAINT = "sync-failed"
 
 _PEEK_BYTES = 1024
-_CONTROL_OR_SURROGATE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _NOT_IN_A_SLUG = re.compile(r"[^a-z0-9]+")
 
 
@@ -43,7 +42,7 @@ async def prepare_data_folder(disk: Disk) -> None:
 
 def folder_name(session: str) -> str:
     """Return the session's own folder name, which is safe whatever the session is called."""
-    if _CONTROL_OR_SURROGATE.search(session) or not 0 < len(session.encode()) <= NAME_BYTES:
+    if NOT_IN_A_NAME.search(session) or not 0 < len(session.encode()) <= NAME_BYTES:
         raise BadRequest(
             f"a session name is 1 to {NAME_BYTES} bytes of text without control characters, "
             f"which {session!r:.80} is not"

@@ -1,8 +1,6 @@
 """The leases that one connection holds, or held until they ran out."""
 
-import contextlib
-
-from sessionmem.protocol.errors import Busy, InvalidSession
+from sessionmem.protocol.errors import Busy
 from sessionmemd.sessions.commit import exclusive
 from sessionmemd.sessions.lease import Peer
 from sessionmemd.sessions.registry import Registry
@@ -28,9 +26,7 @@ class Holdings:
             await session.lease.acquire(self._peer, timeout, ttl)
             # Writes that were let in earlier finish first. Then what is on disk is the baseline.
             async with exclusive(session):
-                with contextlib.suppress(InvalidSession):
-                    if view := await session.load(session.disk.open):
-                        view.file.close()
+                await session.notice_changes()
                 session.lease.settle()
         except BaseException:
             self._let_go(session)

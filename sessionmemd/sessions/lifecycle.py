@@ -1,11 +1,10 @@
 """Creating, forking, repairing and deleting a session. Each is safe to repeat."""
 
-import contextlib
 from collections.abc import Iterable
 from itertools import chain
 
 from sessionmem.protocol import jsontext
-from sessionmem.protocol.errors import Conflict, Exists, InvalidSession
+from sessionmem.protocol.errors import Conflict, Exists
 from sessionmem.protocol.replies import Damage
 from sessionmemd.sessions import folders, rewrite, trash
 from sessionmemd.sessions.commit import exclusive
@@ -126,10 +125,7 @@ async def _may_delete(session: Session, peer: Peer, header_id: str | None) -> bo
     if header_id and header_id_of(session) not in (None, header_id):
         return False  # A late retry: the session that it meant is gone, and this is a newer one.
     if session.lease.is_held_by(peer):
-        # Loading shows whether the file has changed under the lease. One that won't load may go.
-        with contextlib.suppress(InvalidSession):
-            if view := await session.load(session.disk.open):
-                view.file.close()
+        await session.notice_changes()
     session.lease.check_write(peer)
     return True
 

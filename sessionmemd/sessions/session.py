@@ -82,6 +82,12 @@ class Session:
             raise
         return View(self, file, self.loaded)
 
+    async def notice_changes(self) -> None:
+        """With the lock held, let the lease learn of an outside change. The file may be spoilt."""
+        with contextlib.suppress(InvalidSession):
+            if view := await self.load(self.disk.open):
+                view.file.close()
+
     def save_index(self, loaded: Loaded) -> None:
         if loaded.index.size >= saved_index.WORTH_SAVING_BYTES and not self.tainted:
             saved_index.save_index(self.disk, self.folder, loaded)

@@ -2,7 +2,6 @@
 
 import os
 import socket
-import struct
 import time
 from typing import Any
 
@@ -12,11 +11,10 @@ from sessionmem.protocol import requests
 from sessionmem.protocol.errors import Busy, Conflict
 from sessionmem.protocol.framing import FRAME_BYTES, Frames, too_large
 from sessionmem.protocol.limits import REQUEST_BYTES
+from sessionmem.sockets import identify_peer
 
-RECEIVE_BYTES = 120 * 1024  # Just below the size at which malloc turns to mmap.
 _IDLE_CONNECTIONS = 16
 _FIRST_CONTACT_SECONDS = 0.3
-_CREDENTIALS = struct.Struct("iII")
 
 
 class NotSent(ConnectionError):
@@ -89,8 +87,8 @@ class Endpoint:
         except OSError as error:
             wire.close()
             raise NotSent(error.errno, error.strerror or str(error)) from error
-        peer = wire.socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-        if _CREDENTIALS.unpack(peer)[1] not in (os.geteuid(), 0):
+        _, uid = identify_peer(wire.socket)
+        if uid not in (os.geteuid(), 0):
             wire.close()
             raise DaemonUnavailable(f"another user listens on {self.path}; choose your own socket")
         self.has_answered = True

@@ -12,7 +12,6 @@ from typing import TypeVar
 from msgspec import Struct
 
 from sessionmem._endpoint import (
-    RECEIVE_BYTES,
     Endpoint,
     HeldLease,
     NotSent,
@@ -23,6 +22,7 @@ from sessionmem._endpoint import (
 from sessionmem._failures import DaemonUnavailable
 from sessionmem.protocol import codec, jsontext, requests
 from sessionmem.protocol.errors import Busy, SessionMemError
+from sessionmem.sockets import RECEIVE_BYTES
 
 ReplyT = TypeVar("ReplyT", bound=Struct)
 
