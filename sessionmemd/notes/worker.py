@@ -29,11 +29,14 @@ from sessionmemd.sessions.session import NoSession, Session, View
 from sessionmemd.settings import NotesSettings
 from sessionmemd.transcript.conversation import said_at
 from sessionmemd.transcript.dialects import Message
+from sessionmemd.transcript.envelope import Kind
 from sessionmemd.transcript.tree import Mark
 
 log = structlog.get_logger()
 
 _RECENT_ENTRIES = 200
+# The last is for the dialects whose messages have no role. The rest is never read or parsed.
+_ANSWERING_KINDS = frozenset({Kind.ASSISTANT, Kind.METERED, Kind.OTHER_MESSAGE})
 
 
 class Worker:
@@ -62,7 +65,9 @@ class Worker:
         if context_tokens is None:
             context_tokens = await self.measure(view, view.leaf)
         self._observe(notebook, context_tokens)
-        activity = Activity(_said_since(view, None), _said_since(view, notebook.progress.mark))
+        activity = Activity(
+            _answers_since(view, None), _answers_since(view, notebook.progress.mark)
+        )
         verdict = should_extract(notebook.progress, context_tokens, activity, self._settings)
         return self._act(view, notebook, verdict, context_tokens)
 
@@ -194,11 +199,12 @@ class Worker:
             await self.show(session)
 
 
-def _said_since(view: View, mark: Mark | None) -> Iterator[Message]:
-    """Yield the messages after `mark`, newest first; if it is not on the branch, the latest."""
+def _answers_since(view: View, mark: Mark | None) -> Iterator[Message]:
+    """Yield what may be an answer or a call, newest first, back to `mark` if on the branch."""
     runs = mark.runs_to(view.tree, view.leaf) if mark else None
     backwards = view.tree.runs_back(view.leaf) if runs is None else reversed(runs)
     positions = (position for run in backwards for position in reversed(run))
     for position in islice(positions, _RECENT_ENTRIES):
-        if message := said_at(view.reader, position, {}):
+        may_answer = view.tree.kinds[position] in _ANSWERING_KINDS
+        if may_answer and (message := said_at(view.reader, position, {})):
             yield message

@@ -3,6 +3,8 @@
 import pytest
 
 from tests.support.entries import assistant, compaction, result, user
+from tests.support.in_process import running, transcript_of
+from tests.support.simulated_disk import SimulatedDisk
 
 
 def decide(chat, tokens=None):
@@ -111,6 +113,18 @@ def test_size_is_not_misled_by_images_or_a_retained_tail(client, name):
     plain = size("plain", texts)
     assert size("images", [image, *texts, image]) == pytest.approx(plain + 2_400, rel=0.01)
     assert size("tail", [tail]) == pytest.approx(plain, rel=0.01)
+
+
+def test_deciding_reads_no_message_that_cannot_be_an_answer(tmp_path):
+    disk = SimulatedDisk(tmp_path)
+    with running(disk) as store:
+        call = assistant(calls=[("a", "bash", {"command": "make"})])
+        store.ok("append", session="s", entries=[call, *(user("more") for _ in range(100))])
+        disk.calls.clear()
+        sampled = store.ok("notify-sample", session="s", context_tokens=20_000)
+
+    assert "at work" in sampled["reason"]
+    assert 0 < disk.calls.count(("read_at", transcript_of("s"))) < 10  # The indexer reads too.
 
 
 def test_result_alone_is_no_pause(chat):
