@@ -234,6 +234,10 @@ async def test_daemon_that_says_nothing_is_given_up_on(daemon, connect, name):
             await connect(silent.getsockname(), timeout=0.05).status()
 
 
+async def test_timeout_may_be_longer_than_the_kernel_counts(daemon, connect):
+    assert (await connect(daemon.socket, timeout=1e12).status()).pid == daemon.process.pid
+
+
 def test_forked_child_does_not_share_its_parents_connection(client, name):
     def converse(role):
         chat = client.session(f"{name}-{role}")

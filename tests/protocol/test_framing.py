@@ -1,4 +1,4 @@
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import pytest
 from hypothesis import given
@@ -14,11 +14,11 @@ cuts = st.lists(st.integers(0, 120))
 line_bytes = st.lists(st.sampled_from(b"ab \r\n\n\xff"), max_size=120).map(bytes)
 
 
-def drain(framing):
+def drain(framing, data=b""):
     messages = []
     while True:
         try:
-            message = framing.next_message()
+            message = framing.next_message() if messages else framing.take(data)
         except TooLarge:
             message = TooLarge
         if message is None:
@@ -29,8 +29,7 @@ def drain(framing):
 def read(framing, stream, cuts):
     messages = []
     for start, stop in pairwise([0, *sorted(cuts), None]):
-        framing.feed(stream[start:stop])
-        messages += drain(framing)
+        messages += drain(framing, stream[start:stop])
         assert framing.buffered <= LIMIT + 4
     last = framing.finish()
     return messages if last is None else [*messages, last]
@@ -42,6 +41,7 @@ def test_frames_come_back_however_the_stream_is_split(bodies, cuts):
     expected = [TooLarge if len(body) > LIMIT else body for body in bodies]
     assert read(Frames(LIMIT), stream, cuts) == expected
     assert read(Frames(LIMIT), stream, range(len(stream))) == expected
+    assert read(Frames(LIMIT), stream, accumulate(len(frame(body)) for body in bodies)) == expected
 
 
 @given(line_bytes, cuts)
@@ -69,6 +69,12 @@ def test_abandoned_message_costs_only_itself(kind):
     assert framing.buffered == 0
     framing.feed(stream[6:])
     assert drain(framing) == [b"next"]
+
+
+def test_the_end_of_a_frame_is_never_taken_for_a_whole_one():
+    body = b"ab" + frame(b"cd")
+    assert read(Frames(LIMIT), frame(body), [6]) == [body]
+    assert read(Frames(5), frame(body), [6]) == [TooLarge]
 
 
 def test_cut_frame_is_never_taken_for_a_request():

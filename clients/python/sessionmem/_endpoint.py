@@ -15,6 +15,7 @@ from sessionmem.sockets import identify_peer
 
 _IDLE_CONNECTIONS = 16
 _FIRST_CONTACT_SECONDS = 0.3
+_WAITING = (requests.WaitForExtraction, requests.Lock, requests.ListEntries)
 
 
 class NotSent(ConnectionError):
@@ -39,8 +40,7 @@ class Wire:
         """Return the reply once it is whole."""
         if not data:
             raise ConnectionResetError("the daemon closed the connection")
-        self.frames.feed(data)
-        return self.frames.next_message()
+        return self.frames.take(data)
 
     def close(self) -> None:
         self.socket.close()
@@ -94,9 +94,11 @@ class Endpoint:
         self.has_answered = True
         return wire
 
-    def patience(self, request: requests.Request[Any] | None) -> float | None:
+    def patience(self, request: requests.Request[Any]) -> float | None:
         """Return how long the daemon may stay silent on this request."""
-        return None if self.timeout is None else self.timeout + waiting_time(request)
+        if self.timeout is None or type(request) not in _WAITING:
+            return self.timeout
+        return self.timeout + waiting_time(request)
 
     def unavailable(self, error: OSError) -> DaemonUnavailable:
         if isinstance(error, TimeoutError):
@@ -158,7 +160,7 @@ class HeldLease:
                 self.require()
 
 
-def waiting_time(request: requests.Request[Any] | None) -> float:
+def waiting_time(request: requests.Request[Any]) -> float:
     if isinstance(request, (requests.WaitForExtraction, requests.Lock)):
         return request.timeout
     return (request.wait or 0) if isinstance(request, requests.ListEntries) else 0

@@ -1,8 +1,6 @@
 """Blocking requests. Each takes a connection of its own from the pool, so none holds up another."""
 
 import contextlib
-import socket
-import struct
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -25,6 +23,8 @@ from sessionmem.protocol.errors import Busy, SessionMemError
 from sessionmem.sockets import RECEIVE_BYTES
 
 ReplyT = TypeVar("ReplyT", bound=Struct)
+
+_LONGEST_POLL_SECONDS = 2**31 // 1000
 
 
 class _Lease(HeldLease):
@@ -128,10 +128,7 @@ def _exchange(wire: Wire, text: bytes, timeout: float | None) -> bytes:
 
 
 def _block_for(wire: Wire, timeout: float | None) -> None:
-    """The kernel keeps this timeout. Python's own costs a `poll` before every send and receive."""
-    microseconds = 0 if timeout is None else max(1, round(timeout * 1_000_000))
-    interval = struct.pack("ll", *divmod(microseconds, 1_000_000))
-    wire.socket.setblocking(True)
-    for option in (socket.SO_SNDTIMEO, socket.SO_RCVTIMEO):
-        wire.socket.setsockopt(socket.SOL_SOCKET, option, interval)
+    """With a timeout Python waits in `poll`. In `recv`, the daemon's reading would wake us too."""
+    seconds = None if timeout is None else min(max(0, timeout), _LONGEST_POLL_SECONDS)
+    wire.socket.settimeout(seconds)
     wire.timeout = timeout

@@ -1,7 +1,6 @@
 """Building writes. Each gets its id here, before the first attempt, which makes a retry safe."""
 
 import os
-import secrets
 import time
 import uuid
 from collections.abc import Iterable, Mapping
@@ -15,7 +14,7 @@ from sessionmem.protocol.replies import Description, JsonObject
 
 
 def new_entry_id() -> str:
-    return secrets.token_hex(8)
+    return os.urandom(8).hex()
 
 
 def new_header_id() -> str:

@@ -30,6 +30,11 @@ class Framing(ABC):
     def feed(self, data: bytes) -> None:
         self._buffer += data
 
+    def take(self, data: bytes) -> bytes | None:
+        """Feed `data`, and return the next message."""
+        self.feed(data)
+        return self.next_message()
+
     @abstractmethod
     def next_message(self) -> bytes | None:
         """Return the next whole message, or None until more is fed. Raises TooLarge."""
@@ -50,7 +55,7 @@ class Framing(ABC):
         before, after = self.wrapping(len(message))
         return b"".join((before, message, after))
 
-    def _take(self, start: int, stop: int, consumed: int) -> bytes:
+    def _cut(self, start: int, stop: int, consumed: int) -> bytes:
         with memoryview(self._buffer) as view:
             message = bytes(view[start:stop])
         del self._buffer[:consumed]
@@ -59,6 +64,13 @@ class Framing(ABC):
 
 class Frames(Framing):
     _unwanted = 0
+
+    def take(self, data: bytes) -> bytes | None:
+        # Nearly always `data` is one whole frame, which need not go through the buffer.
+        length = int.from_bytes(data[:_HEADER_BYTES])
+        if self._buffer or self._unwanted or not len(data) - _HEADER_BYTES == length <= self._limit:
+            return super().take(data)
+        return data[_HEADER_BYTES:]
 
     def next_message(self) -> bytes | None:
         if self._unwanted:
@@ -73,7 +85,7 @@ class Frames(Framing):
             raise too_large(self._limit)
         if len(self._buffer) < end:
             return None
-        return self._take(_HEADER_BYTES, end, end)
+        return self._cut(_HEADER_BYTES, end, end)
 
     def abandon(self) -> None:
         self._unwanted = self._frame_end() - len(self._buffer)
@@ -88,6 +100,9 @@ class Frames(Framing):
     def wrapping(self, length: int) -> tuple[bytes, bytes]:
         return length.to_bytes(_HEADER_BYTES), b""
 
+    def wrap(self, message: bytes) -> bytes:
+        return len(message).to_bytes(_HEADER_BYTES) + message
+
     def _frame_end(self) -> int:
         return _HEADER_BYTES + int.from_bytes(self._buffer[:_HEADER_BYTES])
 
@@ -99,7 +114,7 @@ class Lines(Framing):
     def next_message(self) -> bytes | None:
         while (end := self._buffer.find(b"\n", self._searched)) >= 0:
             self._searched = 0
-            line = self._take(0, end, end + 1)
+            line = self._cut(0, end, end + 1)
             if self._unwanted:
                 self._unwanted = False
             elif end > self._limit:
