@@ -5,6 +5,7 @@ Paths are relative to the data folder, with "/" between parts. Any call may rais
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Awaitable
 from typing import Self
 
 from sessionmemd.storage.fingerprint import Fingerprint
@@ -30,7 +31,7 @@ class File(ABC):
     def truncate(self, size: int) -> None: ...
 
     @abstractmethod
-    async def sync(self) -> None: ...
+    def sync(self) -> Awaitable[None]: ...
 
     @abstractmethod
     def close(self) -> None: ...

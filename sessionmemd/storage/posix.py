@@ -19,6 +19,7 @@ Sync: TypeAlias = Callable[[Callable[[int], None], int], Awaitable[None]]
 """Runs a blocking sync call on a descriptor, or declines to."""
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_PASSAGE = _FOLDER | os.O_PATH
 # Without O_NONBLOCK, a FIFO in a file's place would hang the daemon in open().
 _FILE = os.O_NOFOLLOW | os.O_NONBLOCK
 _APPEND = os.O_RDWR | os.O_APPEND
@@ -48,8 +49,8 @@ class PosixFile(File):
     def truncate(self, size: int) -> None:
         os.ftruncate(self.descriptor, size)
 
-    async def sync(self) -> None:
-        await self._sync(os.fdatasync, self.descriptor)
+    def sync(self) -> Awaitable[None]:
+        return self._sync(os.fdatasync, self.descriptor)
 
     def close(self) -> None:
         descriptor, self.descriptor = self.descriptor, -1
@@ -133,7 +134,7 @@ class PosixDisk(Disk):
         parent = self._descriptor
         try:
             for folder in folders:
-                child = os.open(folder, _FOLDER, dir_fd=parent)
+                child = os.open(folder, _PASSAGE, dir_fd=parent)
                 if parent != self._descriptor:
                     os.close(parent)
                 parent = child

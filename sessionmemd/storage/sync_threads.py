@@ -10,19 +10,20 @@ from collections.abc import Callable
 from queue import SimpleQueue
 
 import anyio
+from msgspec import Struct
 
 _MOST_THREADS = 32
 # A wave waits this long at most for the one before, which may hold the sync of a huge file.
 _PATIENCE_SECONDS = 0.002
 
 
-class _Job:
-    def __init__(self, call: Callable[[int], None], descriptor: int) -> None:
-        self.call = call
-        self.descriptor = descriptor
-        self.loop = asyncio.get_running_loop()
-        self.done = asyncio.Event()
-        self.error: OSError | None = None
+class _Job(Struct, eq=False):
+    call: Callable[[int], None]
+    descriptor: int
+    loop: asyncio.AbstractEventLoop
+    waiter: asyncio.Future[None]
+    is_done: bool = False
+    error: OSError | None = None
 
 
 class SyncThreads:
@@ -39,17 +40,23 @@ class SyncThreads:
         if self._unfinished >= self._threads and self._threads < _MOST_THREADS:
             threading.Thread(target=self._work, name="sync", daemon=True).start()
             self._threads += 1
-        job = _Job(call, descriptor)
+        loop = asyncio.get_running_loop()
+        job = _Job(call, descriptor, loop, loop.create_future())
         self._unfinished += 1
-        self._next_wave.append(job)
-        if self._departure is None:
-            self._depart_in(job.loop, _PATIENCE_SECONDS if self._wave else 0)
+        if self._unfinished == 1:
+            self._wave.add(job)
+            self._jobs.put(job)
+        else:
+            self._next_wave.append(job)
+            if self._departure is None:
+                self._depart_in(loop, _PATIENCE_SECONDS if self._wave else 0)
         try:
-            await job.done.wait()
+            await job.waiter
         finally:
-            if not job.done.is_set():
+            if not job.is_done:
+                job.waiter = loop.create_future()
                 with anyio.CancelScope(shield=True):
-                    await job.done.wait()
+                    await job.waiter
             if job.error:
                 raise job.error
 
@@ -65,7 +72,9 @@ class SyncThreads:
         self._next_wave.clear()
 
     def _finish(self, job: _Job) -> None:
-        job.done.set()
+        job.is_done = True
+        if not job.waiter.cancelled():
+            job.waiter.set_result(None)
         self._unfinished -= 1
         self._wave.discard(job)
         if self._next_wave and not self._wave:
