@@ -18,8 +18,8 @@ from sessionmemd.notes.cut import Cut, choose_cut
 from sessionmemd.notes.scribe import Stale
 from sessionmemd.notes.sizing import weigh
 from sessionmemd.notes.worker import Worker
-from sessionmemd.sessions import commit, rewrite
-from sessionmemd.sessions.lease import Peer
+from sessionmemd.sessions import commit
+from sessionmemd.sessions.peer import Peer
 from sessionmemd.sessions.session import NoSession, Session, View
 from sessionmemd.settings import CompactSettings
 from sessionmemd.transcript import context
@@ -27,6 +27,7 @@ from sessionmemd.transcript.conversation import interpret, said_at
 from sessionmemd.transcript.cursor import Result, find_delta, make_cursor
 from sessionmemd.transcript.dialects import Message, read_message
 from sessionmemd.transcript.envelope import Kind, read_value
+from sessionmemd.transcript.header import now
 from sessionmemd.transcript.reader import Reader
 from sessionmemd.transcript.stage import Batch, require_leaf
 from sessionmemd.transcript.system_prompt import replay_system_messages
@@ -142,7 +143,7 @@ def _context_backwards(reader: Reader, selection: context.Selection) -> Iterator
 
 
 def _make_entry(result: Compaction, system: JsonObject | None) -> bytes:
-    timestamp = rewrite.now()
+    timestamp = now()
     entry: JsonObject = {
         "type": "compaction",
         "id": result.id,

@@ -6,7 +6,7 @@ from typing import Self
 from sessionmemd.server.channel import Channel
 from sessionmemd.server.daemon import Daemon
 from sessionmemd.sessions.holdings import Holdings
-from sessionmemd.sessions.lease import Peer
+from sessionmemd.sessions.peer import Peer
 from sessionmemd.sessions.session import Session, View
 
 

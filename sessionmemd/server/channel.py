@@ -17,6 +17,8 @@ from sessionmemd.server.readiness import Readiness
 
 FREE_BYTES = 256 * 1024
 PIPELINED_BYTES = 4 * 1024 * 1024
+# A message of this size is so far inside the free bytes that counting it can wait.
+_UNCOUNTED_BYTES = 16 * 1024
 
 
 class PeerGone(Exception):
@@ -66,33 +68,31 @@ class Channel:
         """Return the next request, or None at the end. After TooLarge or Busy, it can go on."""
         self._request_bytes = self._reply_bytes = 0
         deadline = math.inf
-        while not self._stopped:
-            request = self._framing.next_message() if self._framing else None
-            if request is not None:
-                self._request_bytes = len(request)
-                self._settle()
-                return request
+        request = self._framing.next_message() if self._framing and not self._stopped else None
+        while request is None:
+            if self._stopped:
+                return None
             if self._ended:
                 return self._framing.finish() if self._framing else None
             if not self._settle():
                 self.framing.abandon()
                 raise self._budget.refusal()
-            if not self._charged:
-                await self._readable.wait()
-            else:
+            if self._charged:
                 deadline = min(deadline, self._budget.deadline())
-                with anyio.CancelScope(deadline=deadline) as scope:
-                    await self._readable.wait()
-                if scope.cancelled_caught:
-                    self.framing.abandon()
-                    raise self._too_slow()
-            self._take_in()
-        return None
+                await self._wait_for_rest(deadline)
+            else:
+                await self._readable.wait()
+            if (data := self._read()) and not self._stopped:
+                request = self.framing.take(data)
+        self._request_bytes = len(request)
+        if self._charged or self._request_bytes > _UNCOUNTED_BYTES:
+            self._settle()
+        return request
 
     async def receive_start(self) -> bool:
         """Take in just enough to know the framing. Return False if the client sent nothing."""
         await self._readable.wait()
-        self._take_in()
+        self._read()
         return self._framing is not None
 
     def reserve(self, reply_bytes: int) -> bool:
@@ -113,16 +113,25 @@ class Channel:
         if not self.reserve(reply_bytes):
             raise self._budget.refusal()
 
+    async def reply(self, message: bytes) -> None:
+        """Send one whole message. Raises Busy, PeerGone or Stalled."""
+        if self._charged or len(message) > _UNCOUNTED_BYTES:
+            self.require(len(message))
+        await self.send(self.framing.wrap(message))
+
     async def send(self, data: bytes) -> None:
         """Raises PeerGone or Stalled."""
-        rest, deadline = memoryview(data), math.inf
+        rest: bytes | memoryview = data
+        deadline = math.inf
         while rest:
             try:
-                rest = rest[self.socket.send(rest) :]
+                sent = self.socket.send(rest)
             except BlockingIOError:
                 deadline = await self._wait_writable(deadline)
             except ConnectionError:
                 raise PeerGone from None
+            else:
+                rest = b"" if sent == len(rest) else memoryview(rest)[sent:]
 
     def stop_receiving(self) -> None:
         """Let the request in hand finish, and take no other."""
@@ -136,19 +145,18 @@ class Channel:
         self._readable.unregister()
         self.socket.close()
 
-    def _take_in(self) -> None:
+    def _read(self) -> bytes:
         try:
             data = self.socket.recv(RECEIVE_BYTES)
         except BlockingIOError:
-            return
+            return b""
         except ConnectionError:
             data = b""
         if not data:
             self._ended = True
-            return
-        if self._framing is None:
+        elif self._framing is None:
             self._framing = framing_for(data[0])
-        self._framing.feed(data)
+        return data
 
     def _settle(self) -> bool:
         """Charge the budget for what is held now, and tell whether it can bear that."""
@@ -158,6 +166,13 @@ class Channel:
         self._budget.used, self._charged = others + charge, charge
         # Alone, a connection may always finish: its own limits bound it.
         return not charge or not others or self._budget.used <= self._budget.limit
+
+    async def _wait_for_rest(self, deadline: float) -> None:
+        with anyio.CancelScope(deadline=deadline) as scope:
+            await self._readable.wait()
+        if scope.cancelled_caught:
+            self.framing.abandon()
+            raise self._too_slow()
 
     async def _wait_writable(self, deadline: float) -> float:
         """Return the deadline for the next wait. Reading a little at a time does not put it off."""
@@ -177,7 +192,7 @@ class Channel:
         """A client that sends all its requests before it reads would otherwise deadlock with us."""
         while not self._ended and self.framing.buffered < PIPELINED_BYTES and self._settle():
             await self._readable.wait()
-            self._take_in()
+            self.framing.feed(self._read())
 
     def _too_slow(self) -> Busy:
         seconds = self._budget.stall_seconds

@@ -16,7 +16,7 @@ from sessionmemd.server.handlers import HANDLERS
 from sessionmemd.server.metrics import Served
 from sessionmemd.server.splicing import ReplyCutShort, Spliced, send_spliced
 from sessionmemd.sessions.holdings import Holdings
-from sessionmemd.sessions.lease import Peer
+from sessionmemd.sessions.peer import Peer
 
 log = structlog.get_logger()
 
@@ -32,9 +32,10 @@ class Connection:
 
     async def serve(self) -> None:
         try:
-            while await self._serve_one():
-                if self._channel.framing.buffered:
-                    await anyio.lowlevel.checkpoint()  # A pipeline takes turns with other clients.
+            with self._peer.scope:
+                while await self._serve_one():
+                    if self._channel.framing.buffered:
+                        await anyio.lowlevel.checkpoint()  # A pipeline takes turns with others.
         except Stalled:
             reason = "it did not read a large reply in time (limits.stall_seconds)"
             log.warning("connection dropped", pid=self._peer.pid, reason=reason)
@@ -60,9 +61,7 @@ class Connection:
                 if isinstance(reply, Spliced):
                     await send_spliced(self._channel, reply)
                 else:
-                    encoded = codec.encode_reply(reply)
-                    self._channel.require(len(encoded))
-                    await self._channel.send(self._channel.framing.wrap(encoded))
+                    await self._channel.reply(codec.encode_reply(reply))
         except PeerGone:
             pass
         except (Stalled, ReplyCutShort):
@@ -72,8 +71,8 @@ class Connection:
             code = refusal.code
             await send_refusal(self._channel, refusal)
         self._holdings.renew()
-        duration = time.perf_counter() - started if started else 0.0
-        self._daemon.metrics.record(Served(op, session and session[:NAME_BYTES], code, duration))
+        duration = round(time.perf_counter() - started, 6) if started else 0.0
+        self._daemon.metrics.record(Served(op, duration, session and session[:NAME_BYTES], code))
         return True
 
 

@@ -60,9 +60,11 @@ class Daemon:
     async def follow(self, session: Session, appended: Appended) -> None:
         """Bring what is derived from a session in step with an append."""
         self.indexer.notice(session.name)
-        tree = session.loaded.index.tree if session.loaded else None
-        first = tree.positions.get(appended.ids[0]) if tree and appended.ids else None
-        if tree and first is not None and tree.turns_from(first):
+        if session.loaded is None or not appended.ids:
+            return
+        tree = session.loaded.index.tree
+        first = tree.positions.get(appended.ids[0])
+        if first is not None and tree.turns_from(first):
             await self.worker.show(session)
 
     async def rewritten(self, session: Session) -> None:

@@ -5,6 +5,7 @@ message or its variables.
 """
 
 import contextlib
+import functools
 import logging
 import os
 import select
@@ -12,7 +13,7 @@ import sys
 import threading
 import traceback
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import structlog
@@ -36,7 +37,7 @@ def logging_to_stderr(level: str) -> Iterator[None]:
             structlog.processors.TimeStamper(fmt="iso"),
             _drop_empty_fields,
             _describe_exception,
-            console if sys.stderr.isatty() else _render_json,
+            functools.partial(_render_each, console if sys.stderr.isatty() else _render_json),
         ],
         wrapper_class=structlog.make_filtering_bound_logger(getattr(logging, level.upper())),
         logger_factory=lambda *_: sink,
@@ -80,6 +81,12 @@ def _trace(error: BaseException) -> str:
     return frames + type(error).__name__ + causes
 
 
+def _render_each(render: Callable[..., str], logger: Any, method: str, event: EventDict) -> str:
+    """An event with `each`, a list of fields, is that many lines for the price of one call."""
+    rows = event.pop("each", [{}])
+    return "\n".join([render(logger, method, {**row, **event}) for row in rows])
+
+
 def _render_json(logger: Any, method: str, event: EventDict) -> str:
     return jsontext.encode(event).decode()
 
@@ -95,8 +102,8 @@ class _Sink:
         self._thread = threading.Thread(target=self._drain, name="logs", daemon=True)
         self._thread.start()
 
-    def info(self, line: str) -> None:
-        self._lines.append(line)
+    def info(self, lines: str) -> None:
+        self._lines.extend(lines.split("\n"))
         if not self._pending.is_set():
             self._pending.set()
 

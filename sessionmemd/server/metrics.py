@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter, defaultdict, deque
 
+import msgspec
 import structlog
 from msgspec import Struct
 
@@ -15,13 +16,13 @@ _GATHERED_REQUESTS = 32
 _GATHER_SECONDS = 0.01
 
 
-class Served(Struct, gc=False):
+class Served(Struct, omit_defaults=True, gc=False):
     """An error's message may quote the request, so only its code is here."""
 
     op: str
-    session: str | None
-    error: str | None
     duration: float
+    session: str | None = None
+    error: str | None = None
 
 
 class _Operation:
@@ -58,13 +59,8 @@ class Metrics:
             operation.durations.append(served.duration)
             if served.error:
                 operation.errors[served.error] += 1
-            log.info(
-                "request",
-                op=served.op,
-                session=served.session,
-                duration=round(served.duration, 6),
-                error=served.error,
-            )
+        if gathered:
+            log.info("request", each=msgspec.to_builtins(gathered))
 
     def figures(self) -> dict[str, RequestFigures]:
         self.book()

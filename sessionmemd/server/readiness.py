@@ -5,6 +5,7 @@ a small request does. This stays registered until data comes that nobody waits f
 """
 
 import asyncio
+from collections.abc import Awaitable
 
 
 class Readiness:
@@ -13,11 +14,11 @@ class Readiness:
         self._loop = asyncio.get_running_loop()
         self._waiter: asyncio.Future[None] | None = None
 
-    async def wait(self) -> None:
+    def wait(self) -> Awaitable[None]:
         if self._waiter is None:
             self._loop.add_reader(self._descriptor, self._wake)
         self._waiter = self._loop.create_future()
-        await self._waiter
+        return self._waiter
 
     def unregister(self) -> None:
         """Call this before closing the socket."""

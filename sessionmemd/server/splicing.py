@@ -46,6 +46,9 @@ async def send_spliced(channel: Channel, reply: Spliced) -> None:
     held: list[bytes] | None = []
     length, largest, pacer = 0, 0, Pacer()
     for piece in reply.pieces():
+        if not length and len(piece) < _PIECE_BYTES:  # Only the last piece is short.
+            await channel.reply(piece)
+            return
         length += len(piece)
         largest = max(largest, len(piece))
         if held is not None and length <= _WHOLE_BYTES and channel.reserve(length):

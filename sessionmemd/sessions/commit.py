@@ -14,14 +14,14 @@ import structlog
 from sessionmem.protocol.errors import SessionMemError
 from sessionmem.protocol.replies import Appended
 from sessionmemd.sessions import rewrite
-from sessionmemd.sessions.lease import Peer
 from sessionmemd.sessions.loading import feed_paced
+from sessionmemd.sessions.peer import Peer
 from sessionmemd.sessions.saved_index import WORTH_SAVING_BYTES
 from sessionmemd.sessions.session import Session, View
 from sessionmemd.sessions.wakeup import Wakeup
 from sessionmemd.storage.pacing import Pacer
 from sessionmemd.storage.tail import Tail
-from sessionmemd.transcript.header import make_header
+from sessionmemd.transcript.header import make_header, now
 from sessionmemd.transcript.reader import FileChanged, Reader
 from sessionmemd.transcript.scanner import Scanner
 from sessionmemd.transcript.stage import Batch, Stage
@@ -46,13 +46,17 @@ class Write:
 
 
 async def append(session: Session, peer: Peer, batch: Batch) -> Appended:
-    """Store the batch, creating the session if need be, and return once it is on disk."""
+    """Store the batch, creating the session if need be, and return once it is on disk.
+
+    Call it from the peer's own task, outside any cancel scope but the peer's.
+    """
     write = Write(peer, batch)
     session.writes.append(write)
     if len(session.writes) > 1:
         await write.settled.wait()
         return write.result()
-    with anyio.CancelScope(shield=True):
+    peer.scope.shield = True
+    try:
         async with session.lock:
             writes, session.writes = session.writes, []
             try:
@@ -60,6 +64,8 @@ async def append(session: Session, peer: Peer, batch: Batch) -> Appended:
             finally:
                 for follower in writes[1:]:
                     follower.settled.fire()
+    finally:
+        peer.scope.shield = False
     return write.result()
 
 
@@ -121,12 +127,12 @@ async def _try_commit(session: Session, writes: list[Write]) -> None:
 async def _begin_session(session: Session, writes: list[Write]) -> None:
     text = _stage(session, Reader(Tree(), lambda offset, length: b""), writes)
     if any(isinstance(write.outcome, Appended) for write in writes):
-        header = make_header(rewrite.new_header_id(), rewrite.now(), rewrite.default_cwd())
+        header = make_header(rewrite.new_header_id(), now(), rewrite.default_cwd())
         await rewrite.install(session, [header, *text.splitlines()])
 
 
 def _stage(session: Session, reader: Reader, writes: list[Write]) -> bytes:
-    stage = Stage(reader, rewrite.now())
+    stage = Stage(reader, now())
     for write in writes:
         try:
             write.outcome = stage.add(write.batch, partial(session.lease.check_write, write.peer))

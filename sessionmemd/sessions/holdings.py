@@ -2,7 +2,7 @@
 
 from sessionmem.protocol.errors import Busy
 from sessionmemd.sessions.commit import exclusive
-from sessionmemd.sessions.lease import Peer
+from sessionmemd.sessions.peer import Peer
 from sessionmemd.sessions.registry import Registry
 from sessionmemd.sessions.session import NoSession, Session
 

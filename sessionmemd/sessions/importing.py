@@ -11,8 +11,8 @@ from sessionmem.protocol.errors import BadRequest, Exists, InvalidSession, NotFo
 from sessionmem.protocol.replies import Imported
 from sessionmemd.sessions import rewrite
 from sessionmemd.sessions.commit import exclusive
-from sessionmemd.sessions.lease import Peer
 from sessionmemd.sessions.loading import feed_paced
+from sessionmemd.sessions.peer import Peer
 from sessionmemd.sessions.registry import Registry
 from sessionmemd.sessions.session import Session, View
 from sessionmemd.storage.pacing import Pacer

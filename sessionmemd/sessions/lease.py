@@ -10,14 +10,8 @@ from collections import deque
 import anyio
 
 from sessionmem.protocol.errors import Conflict, Locked
+from sessionmemd.sessions.peer import Peer
 from sessionmemd.sessions.wakeup import Wakeup
-
-
-class Peer:
-    """One connection. Two connections of one process are two peers."""
-
-    def __init__(self, pid: int) -> None:
-        self.pid = pid
 
 
 class Lease:

@@ -8,12 +8,12 @@ from sessionmem.protocol.errors import Conflict, Exists
 from sessionmem.protocol.replies import Damage
 from sessionmemd.sessions import folders, rewrite, trash
 from sessionmemd.sessions.commit import exclusive
-from sessionmemd.sessions.lease import Peer
 from sessionmemd.sessions.loading import checksum_of
+from sessionmemd.sessions.peer import Peer
 from sessionmemd.sessions.session import NoSession, Session, View
 from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.fork import fork_entries
-from sessionmemd.transcript.header import make_header
+from sessionmemd.transcript.header import make_header, now
 
 
 async def create(
@@ -21,7 +21,7 @@ async def create(
 ) -> None:
     extras = {"metadata": metadata} if metadata else {}
     header = make_header(
-        header_id or rewrite.new_header_id(), rewrite.now(), cwd or rewrite.default_cwd(), extras
+        header_id or rewrite.new_header_id(), now(), cwd or rewrite.default_cwd(), extras
     )
     await _create_once(session, peer, header, [])
 
@@ -35,14 +35,12 @@ async def fork(source: View, leaf: int, target: Session, peer: Peer, header_id: 
     cwd = old_header.get("cwd")
     header = make_header(
         header_id or rewrite.new_header_id(),
-        rewrite.now(),
+        now(),
         cwd if isinstance(cwd, str) and cwd else rewrite.default_cwd(),
         extras,
     )
     labels = dict(source.index.totals.labels)
-    await _create_once(
-        target, peer, header, fork_entries(source.reader, leaf, labels, rewrite.now())
-    )
+    await _create_once(target, peer, header, fork_entries(source.reader, leaf, labels, now()))
 
 
 async def check(session: Session) -> list[Damage]:

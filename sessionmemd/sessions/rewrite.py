@@ -7,7 +7,6 @@ state or the new one. Bytes that a rewrite drops are safely in `backups/` before
 import contextlib
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 
@@ -20,16 +19,12 @@ from sessionmemd.storage.disk import File
 from sessionmemd.storage.pacing import Pacer
 from sessionmemd.storage.scratch import scratch_path, write_synced
 from sessionmemd.transcript.envelope import read_envelope, text_in
-from sessionmemd.transcript.header import complete_header, format_time, make_header
+from sessionmemd.transcript.header import complete_header, make_header, now
 from sessionmemd.transcript.index import Index
 from sessionmemd.transcript.reader import FileChanged, Reader
 from sessionmemd.transcript.scanner import Scanner
 
 _PIECE_BYTES = 32 * 1024
-
-
-def now() -> str:
-    return format_time(datetime.now(UTC))
 
 
 def new_header_id() -> str:

@@ -7,8 +7,8 @@ from sessionmem.protocol import jsontext
 from sessionmemd.transcript.index import VERSION
 
 
-def format_time(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def make_header(

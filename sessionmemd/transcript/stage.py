@@ -1,21 +1,19 @@
 """The rules of `append`: which entries may follow a transcript, and as what lines."""
 
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import UNSET, Struct
 
 from sessionmem.protocol import jsontext
 from sessionmem.protocol.errors import Conflict, InvalidEntry, TooLarge
-from sessionmem.protocol.limits import BATCH_ENTRIES, NAME_BYTES
+from sessionmem.protocol.limits import BATCH_ENTRIES
 from sessionmem.protocol.replies import Appended
 from sessionmem.protocol.requests import LeafChoice
-from sessionmemd.transcript.envelope import read_envelope, text_in
-from sessionmemd.transcript.header import one_line
+from sessionmemd.transcript.draft import Draft, read_draft
 from sessionmemd.transcript.reader import Reader
 
 _FILLED_FIELDS = ("parentId", "timestamp")
-_LINK_FIELDS = ("parentId", "targetId", "firstKeptEntryId")
 
 
 class Batch(Struct, frozen=True):
@@ -28,12 +26,12 @@ class Stage:
 
     def __init__(self, reader: Reader, timestamp: str) -> None:
         self._reader = reader
-        self._timestamp = jsontext.encode(timestamp)
+        self._timestamp = timestamp
         self._lines: dict[str, bytes] = {}
         self._leaf = reader.tree.id_at(reader.tree.leaf)
 
     def text(self) -> bytes:
-        return b"".join(line + b"\n" for line in self._lines.values())
+        return b"\n".join((*self._lines.values(), b""))
 
     def add(self, batch: Batch, require_leave: Callable[[], None]) -> Appended:
         """Stage all of the batch's new entries, or raise and stage none.
@@ -62,13 +60,13 @@ class Stage:
             require_leave()
         for number, text in enumerate(batch.entries):
             try:
-                entry = _Draft(text)
+                entry = read_draft(text)
                 if entry.id is not None and self._knows(entry.id):
-                    self._require_same(entry, entry.id)
+                    self._require_same(text, entry.id)
                     ids.append(entry.id)
                     # The start of this batch outlived a crash, so the rest must follow that.
                     if len(self._lines) == staged and expected is not UNSET:
-                        expected = entry.leaf_after(entry.id)
+                        expected = _leaf_after(entry, entry.id)
                 else:
                     if len(self._lines) == staged:
                         require_leave()
@@ -80,7 +78,7 @@ class Stage:
             require_leaf(leaf, expected)
         return ids
 
-    def _add_new(self, entry: "_Draft") -> str:
+    def _add_new(self, entry: Draft) -> str:
         entry_id = entry.id or self._fresh_id()
         for name, target in entry.links.items():
             names_itself = name == "firstKeptEntryId" and target == entry_id
@@ -88,23 +86,19 @@ class Stage:
                 raise InvalidEntry(f'{name} "{target:.80}" names no earlier entry; append it first')
         # pi does not know `leaf` entries, and lands on the right branch only through the parent.
         parent = entry.links["targetId"] if entry.type == "leaf" else self._leaf
-        filled = {
-            "type": entry.members["type"],
-            "id": jsontext.encode(entry_id),
-            "parentId": jsontext.encode(parent),
-            "timestamp": self._timestamp,
-        }
-        self._lines[entry_id] = one_line(jsontext.join_object(filled | entry.members))
-        self._leaf = entry.leaf_after(entry_id)
+        self._lines[entry_id] = entry.line(entry_id, parent, self._timestamp)
+        self._leaf = _leaf_after(entry, entry_id)
         return entry_id
 
-    def _require_same(self, entry: "_Draft", entry_id: str) -> None:
+    def _require_same(self, sent: bytes, entry_id: str) -> None:
         text = self._lines.get(entry_id)
         if text is None:
             text = self._reader.entry(self._reader.tree.positions[entry_id])
         stored = jsontext.split_object(text)
         filled = {name: stored[name] for name in _FILLED_FIELDS if name in stored}
-        if not jsontext.same_value(text, jsontext.join_object(filled | entry.members)):
+        if not jsontext.same_value(
+            text, jsontext.join_object(filled | jsontext.split_object(sent))
+        ):
             raise Conflict(
                 f'entry "{entry_id:.80}" is already stored with other content; use a new id',
                 {"id": entry_id},
@@ -119,6 +113,10 @@ class Stage:
         return entry_id
 
 
+def _leaf_after(entry: Draft, entry_id: str) -> str | None:
+    return entry.links["targetId"] if entry.type == "leaf" else entry_id
+
+
 def require_leaf(leaf: str | None, expected: LeafChoice) -> None:
     if expected is not UNSET and expected != leaf:
         raise Conflict(
@@ -126,46 +124,3 @@ def require_leaf(leaf: str | None, expected: LeafChoice) -> None:
             f"{jsontext.encode(expected).decode():.80}; read the session again",
             {"leaf": leaf},
         )
-
-
-class _Draft:
-    """An entry as a client sent it, checked so far that pi will open a file that holds it."""
-
-    def __init__(self, text: bytes) -> None:
-        if not text.startswith(b"{"):
-            raise InvalidEntry('an entry is an object, such as {"type":"message","message":{...}}')
-        members = self.members = jsontext.split_object(text)
-        self.type = _read_word(members, "type")
-        self.id = _read_word(members, "id") if "id" in members else None
-        self.links = {name: _read_link(members, name) for name in _LINK_FIELDS if name in members}
-        if "timestamp" in members:
-            _read_word(members, "timestamp")
-        if self.type == "session":
-            raise InvalidEntry('the type "session" is the header\'s; use `create` or `import`')
-        if self.type == "message" and not members.get("message", b"").startswith(b"{"):
-            raise InvalidEntry('an entry of type "message" needs an object in "message"')
-        if self.type == "leaf" and "targetId" not in members:
-            raise InvalidEntry('an entry of type "leaf" needs a "targetId": an id, or null')
-        if self.type in ("label", "context_edit"):
-            _read_word(members, "targetId")
-        if self.type == "context_edit" and members.get("replacement", b"")[:1] not in (b"{", b"n"):
-            raise InvalidEntry('"replacement" must be null or an object with "content"')
-        own_text = {"label": "label", "session_info": "name"}.get(self.type)
-        if own_text and not members.get(own_text, b"null").startswith((b'"', b"null")):
-            raise InvalidEntry(f'"{own_text}" must be a string or null')
-        if self.type != "message" and read_envelope(text) is None:
-            raise InvalidEntry('"message" holds a number that is out of range')
-
-    def leaf_after(self, entry_id: str) -> str | None:
-        return self.links["targetId"] if self.type == "leaf" else entry_id
-
-
-def _read_link(members: Mapping[str, bytes], name: str) -> str | None:
-    return None if members[name] == b"null" else _read_word(members, name)
-
-
-def _read_word(members: Mapping[str, bytes], name: str) -> str:
-    word = text_in(members.get(name, b""))
-    if not word or len(word) > NAME_BYTES:
-        raise InvalidEntry(f'"{name}" must be a string of 1 to {NAME_BYTES} characters')
-    return word

@@ -93,6 +93,8 @@ class Tree(Struct, dict=True):
 
     def since(self, ancestor: int, leaf: int) -> list[range] | None:
         """Return the runs after `ancestor` up to `leaf`, or None if it is not in the ancestry."""
+        if 0 <= ancestor <= leaf and self.run_starts[-1] <= ancestor and not self.lost_header:
+            return [range(ancestor + 1, leaf + 1)]  # As in each turn: both are in the newest run.
         runs = []
         for run in self.runs_back(leaf):
             if ancestor >= run.stop:
@@ -128,7 +130,7 @@ class Tree(Struct, dict=True):
     def turns_from(self, position: int) -> bool:
         """Tell whether the entries from `position` on do more than extend the branch before it."""
         added = self.kinds[position:]
-        branches = self.run_starts[-1] >= max(position, 1)
+        branches = self.run_starts[-1] >= (position or 1)
         return branches or Kind.LEAF in added or Kind.CONTEXT_EDIT in added
 
 
@@ -143,7 +145,7 @@ class Mark(Struct, frozen=True, array_like=True):
         return cls(position, tree.digest_at(position))
 
     def stands_in(self, tree: Tree) -> bool:
-        in_range = NO_ENTRY <= self.position < len(tree)
+        in_range = NO_ENTRY <= self.position < len(tree.ids)
         return in_range and tree.digest_at(self.position) == self.digest
 
     def runs_to(self, tree: Tree, leaf: int) -> list[range] | None:

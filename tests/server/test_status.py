@@ -40,6 +40,6 @@ def test_status_follows_what_the_daemon_does(own_daemon):
 async def test_percentiles_cover_recent_requests_and_counts_cover_all():
     metrics = Metrics()
     for duration in [9999] * 500 + list(range(1024)):
-        metrics.record(Served("append", "s", None, duration))
+        metrics.record(Served("append", duration))
     figures = metrics.figures()["append"]
     assert (figures.count, figures.p50, figures.p90, figures.p99) == (1524, 512, 921, 1013)

@@ -28,7 +28,7 @@ class _StoredEntry(Struct):
 
 
 async def append(call: Call, request: requests.Append) -> replies.Appended:
-    batch = Batch([bytes(entry) for entry in request.entries], request.expect_leaf)
+    batch = Batch([*map(bytes, request.entries)], request.expect_leaf)
     return await _write(call, call.session(request.session), batch)
 
 
