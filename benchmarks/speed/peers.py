@@ -1,10 +1,8 @@
-"""Those we are measured beside: pi, the OpenAI Agents SDK's SQLiteSession, and the floor."""
+"""Those we are measured beside: pi, and the OpenAI Agents SDK's SQLiteSession."""
 
 import asyncio
 import json
-import multiprocessing
 import os
-import socket
 import subprocess
 import time
 from collections.abc import Awaitable, Callable, Iterable
@@ -13,11 +11,10 @@ from typing import Any
 
 from agents import SQLiteSession
 
-from benchmarks.speed.report import Samples, timed
+from benchmarks.speed.report import Samples
 from tests.support.outside import ROOT
 
 _PI = ROOT / "clients/typescript/node_modules/@earendil-works/pi-coding-agent"
-_NOTHING = b"?"
 
 
 class Pi:
@@ -79,48 +76,3 @@ class Sqlite:
             return samples
 
         return self._runner.run(measure())
-
-
-class Floor:
-    """The least that any durable daemon must do: one round trip, one write and one sync."""
-
-    def __init__(self, file: Path) -> None:
-        self._socket, theirs = socket.socketpair()
-        self._server = multiprocessing.get_context("fork").Process(
-            target=_serve_floor, args=(theirs, file)
-        )
-        self._server.start()
-        theirs.close()
-
-    def time_appends(self, message: Any, times: int) -> Samples:
-        line = json.dumps(message).encode() + b"\n"
-
-        def append() -> None:
-            self._socket.sendall(line)
-            self._socket.recv(1)
-
-        return [timed(append) for _ in range(times)]
-
-    def time_turns(self, message: Any, times: int) -> Samples:
-        """A turn takes a second round trip, to learn whether anything else has changed."""
-
-        def turn() -> None:
-            self.time_appends(message, 1)
-            self._socket.sendall(_NOTHING)
-            self._socket.recv(1)
-
-        return [timed(turn) for _ in range(times)]
-
-    def close(self) -> None:
-        self._socket.shutdown(socket.SHUT_WR)
-        self._server.join()
-        self._socket.close()
-
-
-def _serve_floor(client: socket.socket, file: Path) -> None:
-    with file.open("ab", buffering=0) as output:
-        while line := client.recv(65_536):
-            if line != _NOTHING:
-                output.write(line)
-                os.fdatasync(output)
-            client.sendall(b"k")

@@ -5,7 +5,8 @@ import functools
 from collections.abc import Callable, Iterator
 
 from benchmarks.speed.bench import Bench
-from benchmarks.speed.peers import Floor, Pi, Sqlite
+from benchmarks.speed.floors import Caller, bare_loop, floor, serving
+from benchmarks.speed.peers import Pi, Sqlite
 from benchmarks.speed.report import Figure, Row, Samples, interleave, timed
 from benchmarks.speed.workload import MB, Workload
 from sessionmem import Session
@@ -17,19 +18,27 @@ _BETWEEN_COMPACTIONS = 100_000
 
 
 def measure_turns(bench: Bench) -> Iterator[Row]:
-    with bench.daemon() as daemon, contextlib.closing(Pi()) as pi:
+    with contextlib.ExitStack() as stack:
+        floors = {}
+        for name, serve in (("the floor", floor), ("a bare event loop", bare_loop)):
+            floors[name] = Caller(stack.enter_context(serving(serve)), bench.workload.turn_line)
+            stack.callback(floors[name].close)
+        daemon = stack.enter_context(bench.daemon())
+        pi = stack.enter_context(contextlib.closing(Pi()))
         chats = {size: bench.settled_session(daemon.client(), size) for size in _SPEEDUPS}
-        yield from _compare_turns(bench, chats, pi)
-        yield from _compare_appends(bench.workload, chats[10], pi)
+        yield from _compare_turns(bench, chats, pi, floors)
+        yield from _compare_appends(bench.workload, chats[10], pi, floors)
         yield from _compare_sizes(bench.workload, chats[100], chats[1])
 
 
-def _compare_turns(bench: Bench, chats: dict[int, Session], pi: Pi) -> Iterator[Row]:
+def _compare_turns(
+    bench: Bench, chats: dict[int, Session], pi: Pi, floors: dict[str, Caller]
+) -> Iterator[Row]:
     workload, message = bench.workload, bench.workload.turn
-    contenders: dict[str, Callable[[], Samples]] = {}
+    contenders: dict[str, Callable[[], Samples]] = {
+        name: functools.partial(caller.time_turns, _TURNS) for name, caller in floors.items()
+    }
     with contextlib.ExitStack() as stack:
-        floor = stack.enter_context(contextlib.closing(Floor(workload.folder / "floor.jsonl")))
-        contenders["floor 0"] = functools.partial(floor.time_turns, message, _TURNS)
         for size, chat in chats.items():
             history = (entry["message"] for entry in chat.path())
             sqlite = Sqlite(workload.folder / f"turns-{size}.db", "chat", history)
@@ -44,7 +53,7 @@ def _compare_turns(bench: Bench, chats: dict[int, Session], pi: Pi) -> Iterator[
             }
         interleave(1, contenders)  # pi opens its files, and every cache warms.
         times = interleave(_ROUNDS, contenders)
-    least = times.pop("floor 0")
+    least = {name: times.pop(name) for name in floors}
     for name, samples in times.items():
         contender, megabytes = name.split()
         bench.chart.setdefault(contender, {})[int(megabytes)] = samples
@@ -55,7 +64,8 @@ def _compare_turns(bench: Bench, chats: dict[int, Session], pi: Pi) -> Iterator[
     for size, theirs in bench.chart["pi"].items():
         work = f"Turn at {size} MB, against pi holding it open"
         yield Row.faster(work, ours[size], theirs, 3 if size == 10 else None)
-    yield Row.faster("Turn at 1 MB, against the floor", ours[1], least, None)
+    for name, theirs in least.items():
+        yield Row.faster(f"Turn at 1 MB, against {name}", ours[1], theirs, None)
     yield Row.within("Turn at 100 MB, against ours at 1 MB", Figure(ours[100]), Figure(ours[1]), 3)
 
 
@@ -73,23 +83,24 @@ def _take_turns(workload: Workload, chat: Session) -> Samples:
     return samples
 
 
-def _compare_appends(workload: Workload, chat: Session, pi: Pi) -> Iterator[Row]:
+def _compare_appends(
+    workload: Workload, chat: Session, pi: Pi, floors: dict[str, Caller]
+) -> Iterator[Row]:
     message, times = workload.turn, 50
     append = functools.partial(chat.append, {"type": "message", "message": message})
-    with (
-        contextlib.closing(Floor(workload.folder / "floor.jsonl")) as floor,
-        contextlib.closing(Sqlite(workload.folder / "turns-10.db", "chat")) as sqlite,
-    ):
+    with contextlib.closing(Sqlite(workload.folder / "turns-10.db", "chat")) as sqlite:
         file = workload.folder / "pi-10.jsonl"
         contenders: dict[str, Callable[[], Samples]] = {
             "ours": lambda: [timed(append) for _ in range(times)],
             "sqlite": lambda: sqlite.time_appends(message, times),
-            "floor": lambda: floor.time_appends(message, times),
             "pi": lambda: pi.time("append", times, file=file, message=message),
         }
+        for name, caller in floors.items():
+            contenders[name] = functools.partial(caller.time_appends, times)
         took = interleave(2 * _ROUNDS, contenders)
     yield Row.faster("Durable append, against SQLiteSession", took["ours"], took["sqlite"], 1)
-    yield Row.faster("Durable append, against the floor", took["ours"], took["floor"], None)
+    for name in floors:
+        yield Row.faster(f"Durable append, against {name}", took["ours"], took[name], None)
     yield Row.faster("Durable append, against pi's unsynced one", took["ours"], took["pi"], None)
 
 

@@ -27,6 +27,7 @@ class Workload:
         prose = (b.get("text", "") for m in self.messages for b in m.get("content", ()))
         text = next(text for text in prose if len(text) > 1000 and text.isascii())
         self.turn: dict[str, Any] = {"role": "user", "content": text[:1000], "timestamp": 0}
+        self.turn_line = _encode(self.turn) + b"\n"
 
     def repeated(self, size: int, start: int = 0) -> Iterator[dict[str, Any]]:
         """Yield messages until their JSON adds up to `size` bytes."""

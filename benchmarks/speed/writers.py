@@ -1,21 +1,21 @@
 """Durable appends each second from 32 processes at once."""
 
 import contextlib
-import functools
 import multiprocessing
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-from benchmarks.speed.bench import Bench
+from benchmarks.speed.bench import Bench, settle
+from benchmarks.speed.floors import Caller, bare_loop, serving
 from benchmarks.speed.peers import Sqlite
 from benchmarks.speed.report import Figure, Row, Samples, interleave
 from sessionmem import Client
 
 _WRITERS = 32
 _SECONDS = 2
-_ROUNDS = 3
+_ROUNDS = 5
 
 # Opens a session in the writer's process, and returns what appends to it and counts the appends.
 _Opener: TypeAlias = Callable[[str], Callable[[], int]]
@@ -23,7 +23,7 @@ _Opener: TypeAlias = Callable[[str], Callable[[], int]]
 
 def measure_writers(bench: Bench) -> Iterator[Row]:
     message = bench.workload.turn
-    with bench.daemon() as daemon:
+    with serving(bare_loop) as bare, bench.daemon() as daemon:
 
         def open_ours(name: str) -> Callable[[], int]:
             chat = Client(daemon.socket).session(name)
@@ -39,15 +39,37 @@ def measure_writers(bench: Bench) -> Iterator[Row]:
 
             return append
 
-        for sessions, target in ((_WRITERS, 2.5), (1, 5)):
-            contenders = {
-                "ours": functools.partial(_rate, open_ours, sessions),
-                "sqlite": functools.partial(_rate, open_sqlite, sessions),
-            }
-            ours, theirs = (Figure(s, "/s") for s in interleave(_ROUNDS, contenders).values())
-            where = "one session" if sessions == 1 else f"{sessions} sessions"
-            work = f"{_WRITERS} writers on {where}, against SQLiteSession"
-            yield Row(work, ours, theirs, ours.median / theirs.median, at_least=target)
+        def open_bare(name: str) -> Callable[[], int]:
+            caller = Caller(bare, bench.workload.turn_line)
+            return lambda: len(caller.time_appends(1))
+
+        def rate_ours(sessions: int) -> Samples:
+            rate = _rate(open_ours, sessions)
+            with Client(daemon.socket) as client:
+                # Or the indexing would fall in a peer's time.
+                for listed in client.list_sessions().sessions:
+                    settle(client.session(listed.session))
+            return rate
+
+        many = interleave(
+            _ROUNDS,
+            {
+                "ours": lambda: rate_ours(_WRITERS),
+                "sqlite": lambda: _rate(open_sqlite, _WRITERS),
+                "bare": lambda: _rate(open_bare, _WRITERS),
+            },
+        )
+        one = interleave(
+            _ROUNDS, {"ours": lambda: rate_ours(1), "sqlite": lambda: _rate(open_sqlite, 1)}
+        )
+    yield _row(f"{_WRITERS} sessions, against SQLiteSession", many["ours"], many["sqlite"], 2.5)
+    yield _row(f"{_WRITERS} sessions, against a bare event loop", many["ours"], many["bare"], None)
+    yield _row("one session, against SQLiteSession", one["ours"], one["sqlite"], 5)
+
+
+def _row(work: str, ours: Samples, theirs: Samples, target: float | None) -> Row:
+    mine, other = Figure(ours, "/s"), Figure(theirs, "/s")
+    return Row(f"{_WRITERS} writers on {work}", mine, other, mine.median / other.median, target)
 
 
 def _rate(open_session: _Opener, sessions: int) -> Samples:
