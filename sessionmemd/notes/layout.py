@@ -14,12 +14,14 @@ from sessionmemd.notes.masking import scrub, visible
 from sessionmemd.notes.template import MODEL_PREFIX, SHARED_SECTIONS, TITLE, Template, fill
 from sessionmemd.notes.tokens import TokenCounter
 
+# The most items that one section keeps of a model's.
+MODEL_ITEMS = 100
+
 _UNTITLED = "Session notes"
 _CUT_MARK = " …"
 _SMALLEST_PIECE = 3
 _MODEL_SHARE = 8
 _MODEL_ITEM_CHARS = 600
-_MODEL_ITEMS = 100
 # More characters than any tokenizer packs into a token of prose.
 _CHARS_PER_TOKEN = 16
 _BLOCK_START = re.compile(r"(?:[ >]|[-+*] |\d{1,9}[.)] )*+(?=#|<|```|~~~|[=-]+$)")
@@ -213,7 +215,7 @@ def _give_back(page: _Page, taken: list[_Piece], tokens: int) -> None:
 
 
 def _model_items(texts: Sequence[str]) -> Iterator[Item]:
-    newest = list(dict.fromkeys(texts[-_MODEL_ITEMS:]))
+    newest = list(dict.fromkeys(texts[-MODEL_ITEMS:]))
     for index, text in enumerate(newest):
         line = " ".join(scrub(text[: 2 * _MODEL_ITEM_CHARS]).split())
         if len(line) > _MODEL_ITEM_CHARS:

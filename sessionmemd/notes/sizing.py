@@ -38,12 +38,12 @@ async def measure_context(
     added = find_delta(Result.CONTEXT, tree, leaf, earlier.cursor)
     if added is not None and not tree.holds(Kind.METERED, added):
         base, rest = earlier.tokens, Selection(added)
-    elif (last := tree.last(leaf, Kind.METERED, Kind.COMPACTION)) == NO_ENTRY:
-        base, rest = 0, select(tree, leaf)
-    elif tree.kinds[last] == Kind.METERED:
-        base, rest = _reported_tokens(reader, last), Selection(tree.since(last, leaf) or [])
     else:
-        base, rest = 0, select(tree, leaf)
+        last = tree.last(leaf, Kind.METERED, Kind.COMPACTION)
+        if last != NO_ENTRY and tree.kinds[last] == Kind.METERED:
+            base, rest = _reported_tokens(reader, last), Selection(tree.since(last, leaf) or [])
+        else:
+            base, rest = 0, select(tree, leaf)
     tokens = base + await _count(reader, rest, counter)
     return Tally(tokens, make_cursor(Result.CONTEXT, tree, leaf))
 

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct, field
 
 from sessionmemd.notes.builtin import output
-from sessionmemd.notes.builtin.asked import Asked, own_words
+from sessionmemd.notes.builtin.asked import Asked
 from sessionmemd.notes.builtin.codemap import CodeMap
 from sessionmemd.notes.builtin.commands import Commands
 from sessionmemd.notes.builtin.files import is_document, tidy_path
@@ -22,6 +22,7 @@ from sessionmemd.notes.builtin.prose import Said, clip, code, safe, statements
 from sessionmemd.notes.builtin.shell import Effect, Script, read_script
 from sessionmemd.notes.builtin.story import Story
 from sessionmemd.notes.builtin.title import title_items
+from sessionmemd.notes.builtin.wording import own_words
 from sessionmemd.notes.builtin.workspace import Workspace
 from sessionmemd.notes.layout import Draft
 from sessionmemd.notes.masking import SECRET_FIELD

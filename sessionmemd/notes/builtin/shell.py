@@ -36,7 +36,7 @@ _SEARCHERS = re.compile(r"[ef]?grep|rg|ag")
 _SETUP = re.compile(r"source|\.|export")
 # Programs that look around or shuffle files: running them again tells nobody anything.
 _ROUTINE = re.compile(
-    r"cat|head|tail|sed|nl|less|bat|[ef]?grep|rg|ag|ls|tree|find|fd|wc|awk|cut|sort|uniq|tr|jq|diff"
+    rf"{_READERS.pattern}|{_SEARCHERS.pattern}|ls|tree|find|fd|wc|awk|cut|sort|uniq|tr|jq|diff"
     r"|stat|file|du|pwd|which|type|echo|printf|date|sleep|true|false|test|\[+|for|done|fi|\}|read"
     r"|rm|rmdir|mv|cp|mkdir|touch|chmod|tee|xargs|open|code|set|exit|cd|od|xxd|ps|kill"
 )

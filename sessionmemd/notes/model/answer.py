@@ -12,13 +12,13 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from sessionmemd.notes.layout import MODEL_ITEMS
 from sessionmemd.notes.masking import scrub
 from sessionmemd.notes.reviser import ModelError
 
 MAX_ITEMS = 16
 MAX_ITEM_CHARS = 500
 MAX_REPLACED = 3
-_SECTION_ITEMS = 100
 # Prose of an item's length packs to no less than half; a repeated phrase packs far smaller.
 _LOOPING_RATIO = 3
 _CITATION = re.compile(r"\[([0-9a-f]{8,})\]")
@@ -84,7 +84,7 @@ def apply_answer(
     }
     for item in fresh:
         revised.setdefault(item.section, []).append(f"{item.text} [{item.source}]")
-    return {name: lines[-_SECTION_ITEMS:] for name, lines in revised.items()}
+    return {name: lines[-MODEL_ITEMS:] for name, lines in revised.items()}
 
 
 def _closed_object(**properties: object) -> dict[str, Any]:
