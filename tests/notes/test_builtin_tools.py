@@ -136,6 +136,36 @@ def test_a_problem_is_fixed_only_when_what_failed_has_passed(chat):
     assert re.fullmatch(r"- Fixed: .*KeyError.* after changes to a.py.* without an id.*", problems)
 
 
+@pytest.mark.parametrize(
+    ("failed", "passed", "state"),
+    [
+        ("pytest tests/test_a.py", "pytest --version", "Open"),
+        ("pytest tests/test_a.py", "pytest --collect-only -q", "Open"),
+        ("cargo test", "cargo test --no-run", "Open"),
+        ("cargo test --no-run", "cargo test --no-run", "Fixed"),
+    ],
+)
+def test_a_run_that_skips_the_work_fixes_nothing(chat, failed, passed, state):
+    notes = take_notes(chat, *run(failed, "KeyError: 'id'", fails=True), *run(passed))
+    assert notes["Problems"].startswith(f"- {state}: ")
+
+
+def test_git_is_understood_when_it_is_given_a_folder(chat):
+    commands = ["git -C repo status", "git -C repo rm old.py", 'git -C repo commit -m "Drop it"']
+    notes = take_notes(chat, *(entry for command in commands for entry in run(command)))
+    assert "git" not in notes["Commands"]
+    assert "repo/old.py" in paths_in(notes["Files"])
+    assert "Drop it" in notes["Log"]
+
+
+def test_curly_apostrophes_give_the_same_notes(client, name):
+    text = "You're absolutely right. Here's what changed:\n\nIt streams.\n\nWhat's next: the lexer."
+    plain = take_notes(client.session(f"{name}-plain"), assistant(text, id="a"))
+    curly = take_notes(client.session(name), assistant(text.replace("'", "\u2019"), id="a"))
+    assert "It streams" in plain["Now"]
+    assert curly["Now"].replace("\u2019", "'") == plain["Now"]
+
+
 def test_notes_on_a_real_session_name_every_file_that_was_changed(chat):
     messages = real_messages("before-compaction.jsonl")
     blocks = [block for m in messages if m["role"] == "assistant" for block in m["content"]]

@@ -30,7 +30,7 @@ from sessionmemd.transcript.dialects import Message
 from sessionmemd.transcript.tools import FileUse, Step, ToolCall, ToolResult
 
 # Raise this with any change to the state or to the rules that fill it.
-VERSION = 1
+VERSION = 2
 
 _MESSAGE_CHARS = 120_000
 _PROSE_CHARS = 24_000

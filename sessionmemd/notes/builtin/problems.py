@@ -18,6 +18,10 @@ from sessionmemd.notes.layout import Item, Part
 _SHARE = 2.5
 _FRESH_RANK = 50
 _PROBLEMS = 24
+# With one of these a program succeeds without doing its work.
+_SPARING_FLAGS = frozenset(
+    {"--version", "--help", "-h", "--collect-only", "--co", "--no-run", "--dry-run", "--list"}
+)
 _CHANGES = 5
 _RUNS = 2
 # An agent deals with a failure within a few messages of seeing it, or has moved on.
@@ -178,7 +182,9 @@ def _covers(script: Script, printed: str, problem: Problem) -> bool:
     # A relative folder starts from the project's root, which an absolute one may well be.
     if not inside and not (script.folder.startswith("/") and not problem.folder.startswith("/")):
         return False
-    passed = [_operands(stage) for stage in script.work.split(" && ")]
+    sparing = _SPARING_FLAGS.difference(problem.subject.split())
+    stages = script.work.split(" && ")
+    passed = [_operands(stage) for stage in stages if sparing.isdisjoint(stage.split())]
     # make and npm print the commands that they run.
     echoed = {line.lstrip(">$ ").strip() for line in printed.replace(" && ", "\n").splitlines()}
     return all(

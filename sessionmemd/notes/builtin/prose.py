@@ -125,7 +125,7 @@ def statements(text: str) -> list[str]:
         if _HEADING.fullmatch(line):
             # A heading is kept only as the label of the text right under it.
             label = _DECORATION.sub("", plain).rstrip(":")
-            heading = "" if _FILLER.fullmatch(label) else clip(label, 80) + ":"
+            heading = "" if _FILLER.fullmatch(straighten(label)) else clip(label, 80) + ":"
         elif not line.startswith("|") and (told := _without_filler(sentences(plain))):
             # A list item needs an end, once it stands in running text.
             if told[-1][-1].isalnum() or told[-1][-1] in '`)"':
@@ -153,7 +153,7 @@ def leading(found: list[str], size: int) -> list[str]:
 def _without_filler(found: list[str]) -> list[str]:
     kept = []
     for sentence in found:
-        if filler := _FILLER.match(sentence):
+        if filler := _FILLER.match(straighten(sentence)):
             sentence = sentence[filler.end() :]
         if any(map(str.isalnum, sentence)):
             kept.append(clip(sentence, SENTENCE_BYTES))

@@ -44,7 +44,8 @@ _ROUTINE_GIT = re.compile(
     r"status|diff|log|show|add|rm|mv|branch|blame|grep|ls-files|rev-parse|stash|restore|checkout"
 )
 _COMMIT_MESSAGE = re.compile(
-    r"""\bgit commit\b[^\n]{0,80}? -\w{0,3}m ?(["'])(?:\$\(cat <<\S{1,20}\n)?((?:(?!\1).)+)"""
+    r"\bgit(?: -C \S{1,240})? commit\b[^\n]{0,80}? -\w{0,3}m ?"
+    r"""(["'])(?:\$\(cat <<\S{1,20}\n)?((?:(?!\1).)+)"""
 )
 
 
@@ -87,6 +88,9 @@ def read_script(command: str) -> Script:
     for stage in _stages(text):
         words = [word.strip("\"'") for word in stage.words if not _ASSIGNMENT.match(word)]
         program, *arguments = words or [""]
+        place = folder
+        if program == "git" and arguments[:1] == ["-C"] and arguments[1:]:
+            place, arguments = resolve(folder, arguments[1]), arguments[2:]
         if program == "cd" and arguments:
             folder = resolve(folder, arguments[0])
         elif _SETUP.fullmatch(program):
@@ -94,14 +98,13 @@ def read_script(command: str) -> Script:
         elif program and not _is_routine(program, arguments):
             if not work:
                 script.folder = folder[:PATH_CHARS]
-            is_commit = words[:2] == ["git", "commit"]
+            is_commit = program == "git" and arguments[:1] == ["commit"]
             work.append(COMMIT if is_commit else " ".join(stage.words))
             stage.outputs.clear()
         script.filtered = stage.piped and bool(_SEARCHERS.fullmatch(program))
-        for effect in [*_effects(program, arguments), *stage.outputs]:
-            if _is_plain(effect, folder) and len(script.effects) < _EFFECTS:
-                target = effect.target and resolve(folder, effect.target)
-                script.effects.append(Effect(effect.action, resolve(folder, effect.path), target))
+        script.effects += _placed(_effects(program, arguments), place)
+        script.effects += _placed(stage.outputs, folder)
+    del script.effects[_EFFECTS:]
     if work:
         script.work = clip(" && ".join(setup + work), _WORK_BYTES)
     else:
@@ -178,6 +181,13 @@ def _destination(source: str, place: str) -> str:
     if place.endswith("/") or (_FILE_NAME.search(source) and not _FILE_NAME.search(place)):
         return posixpath.join(place, posixpath.basename(source))
     return place
+
+
+def _placed(effects: list[Effect], folder: str) -> Iterator[Effect]:
+    for effect in effects:
+        if _is_plain(effect, folder):
+            target = effect.target and resolve(folder, effect.target)
+            yield Effect(effect.action, resolve(folder, effect.path), target)
 
 
 def _is_plain(effect: Effect, folder: str) -> bool:

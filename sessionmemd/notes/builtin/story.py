@@ -9,7 +9,15 @@ from sessionmemd.notes.builtin.asked import Asked, Request
 from sessionmemd.notes.builtin.conclusions import Conclusions, Result
 from sessionmemd.notes.builtin.files import Files
 from sessionmemd.notes.builtin.log import Log
-from sessionmemd.notes.builtin.prose import Said, clip, code, is_question, joined, leading
+from sessionmemd.notes.builtin.prose import (
+    Said,
+    clip,
+    code,
+    is_question,
+    joined,
+    leading,
+    straighten,
+)
 from sessionmemd.notes.layout import Item
 from sessionmemd.transcript.tools import Step
 
@@ -87,9 +95,9 @@ class Story(Struct):
         if not found:
             return
         telling = [text for text in found if not is_question(text)]
-        starts = (index for index, sentence in enumerate(telling) if _NEXT.match(sentence))
+        starts = (index for index, text in enumerate(telling) if _NEXT.match(straighten(text)))
         split = next(starts, len(telling))
-        substance = [text for text in telling[:split] if not _PREAMBLE.match(text)]
+        substance = [text for text in telling[:split] if not _PREAMBLE.match(straighten(text))]
         self.remark = Said(source, leading(substance or found, _REPORT_BYTES))
         effort = at - self.began + len(text) // _CHARS_PER_MESSAGE
         self.report = Result(self.remark, at, effort, request) if substance else None
