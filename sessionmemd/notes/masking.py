@@ -10,7 +10,7 @@ from collections.abc import Iterator
 # The names of a tool's arguments whose values are secret, whatever their shape.
 SECRET_FIELD = re.compile(r"passw|secret|token|api[_-]?key|authorization|cookie", re.IGNORECASE)
 
-_MASK = "[masked]"
+MASK = "[masked]"
 # The prefixes by which issuers mark their keys, and what follows them.
 _ISSUED = (
     ("sk-", r"(?=[\w-]{0,60}[0-9A-Z])[\w-]{20,}"),
@@ -79,7 +79,7 @@ def mask(text: str) -> str:
     shown_from = 0
     for start, end in sorted(_secrets(text)):
         if start >= shown_from:
-            pieces += [text[shown_from:start], _MASK]
+            pieces += [text[shown_from:start], MASK]
         shown_from = max(shown_from, end)
     return "".join([*pieces, text[shown_from:]])
 

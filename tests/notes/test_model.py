@@ -6,7 +6,7 @@ import pytest
 
 from sessionmemd.notes.tokens import ESTIMATE
 from tests.support.daemon import Daemon
-from tests.support.entries import assistant, result, user
+from tests.support.entries import assistant, compaction, result, user
 from tests.support.model_server import PROVIDERS, Http, ModelServer, Says, item, notes_down
 
 KEY = "loopback-key-of-the-tests"
@@ -125,6 +125,7 @@ def test_backlog_goes_in_bounded_requests_with_each_message_once(server, chat):
 def test_credentials_are_masked_before_they_are_sent(server, chat):
     token = "ghp_" + "Zq7" * 12
     arguments = {"login": {"password": "opensesame"}, "command": 'export API_KEY="swordfish"'}
+    arguments |= {"Cookie": "sid=gingersnap", "secrets": [{"value": "rosebud"}]}
     chat.append_many(
         [
             user(f"Use {token[:9]}\x1b[0m{token[9:]}"),
@@ -136,8 +137,19 @@ def test_credentials_are_masked_before_they_are_sent(server, chat):
 
     (call,) = server.calls
     assert len(call.ids) == 3
-    for secret in ("Zq7", "opensesame", "swordfish"):
+    for secret in ("Zq7", "opensesame", "swordfish", "gingersnap", "rosebud"):
         assert secret not in call.prompt
+
+
+def test_every_message_of_a_retained_tail_is_sent(server, chat):
+    said = ["Pick a queue", "Redis will do", "Then use it"]
+    tail = [user(said[0]), assistant(said[1]), user(said[2])]
+    chat.append(compaction("tail", id="tail", retainedTail=[entry["message"] for entry in tail]))
+    assert extract(chat).last_error is None
+
+    (call,) = server.calls
+    assert call.ids == ["tail"]
+    assert all(text in call.lines("new_messages")[0]["text"] for text in said)
 
 
 def test_conversation_text_stays_in_its_place(server, chat):

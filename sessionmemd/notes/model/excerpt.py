@@ -5,9 +5,9 @@ template's `<|...|>`. Masking comes before clipping, because half a key no longe
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
-from sessionmemd.notes.masking import scrub
+from sessionmemd.notes.masking import MASK, SECRET_FIELD, scrub
 from sessionmemd.notes.tokens import TokenCounter
 from sessionmemd.transcript.dialects import Message
 from sessionmemd.transcript.tools import ToolCall
@@ -24,7 +24,15 @@ def json_line(value: object) -> str:
     return json.dumps(value, ensure_ascii=False).translate(_ESCAPES)
 
 
-def excerpt(message: Message) -> dict[str, str]:
+def excerpt(messages: Sequence[Message]) -> tuple[str, dict[str, str]]:
+    """Return the role and the texts of one entry. A compaction's tail has several messages."""
+    if len(messages) == 1:
+        return messages[0].role, _texts(messages[0])
+    told = [f"{message.role}: {text}" for message in messages for text in _texts(message).values()]
+    return "several", {"text": "\n".join(told)} if told else {}
+
+
+def _texts(message: Message) -> dict[str, str]:
     """Return what is worth sending of a message, which for a system prompt is nothing."""
     if message.role == "system":
         return {}
@@ -72,7 +80,9 @@ def _labelled(arguments: object) -> Iterator[str]:
     stack: list[tuple[str, object]] = [("input", arguments)]
     while stack:
         name, value = stack.pop()
-        if isinstance(value, dict):
+        if SECRET_FIELD.search(name):
+            yield f'{name}: "{MASK}"'
+        elif isinstance(value, dict):
             stack.extend(reversed(value.items()))
         elif isinstance(value, list):
             stack.extend((name, element) for element in reversed(value))

@@ -5,6 +5,7 @@ for variables, and the messages, oldest first, the rest.
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 from msgspec import Struct
 
@@ -126,17 +127,18 @@ class Composer:
     def _messages(self, spoken: Sequence[Spoken], room: int) -> tuple[dict[str, str], int]:
         """Return the lines by entry id, and how many of `spoken` they account for."""
         lines: dict[str, str] = {}
-        left = room
-        for number, item in enumerate(spoken):
-            message = interpret(item.id, item.message)
-            if texts := excerpt(message):
-                labels = {"id": message.id, "role": message.role}
-                line = fitted_line(labels, texts, room - 1, self._counter)
+        left, seen = room, 0
+        for entry_id, items in groupby(spoken, key=lambda item: item.id):
+            messages = [interpret(entry_id, item.message) for item in items]
+            role, texts = excerpt(messages)
+            if texts:
+                line = fitted_line({"id": entry_id, "role": role}, texts, room - 1, self._counter)
                 left -= self._counter.count(line) + 1
                 if left < 0 and lines:
-                    return lines, number
-                lines[item.id] = line
-        return lines, len(spoken)
+                    break
+                lines[entry_id] = line
+            seen += len(messages)
+        return lines, seen
 
     def _fill(self, notes: str, items: Sequence[str], messages: Sequence[str]) -> str:
         values = {
