@@ -1,4 +1,4 @@
-"""All that the commands print passes through here.
+"""Text from sessions and paths is printed through here, except by `export` to a pipe or a file.
 
 No text is read as markup, and no control character in it reaches the terminal: it is spelt out,
 as `\\x1b`. Output is fitted to the width only on a terminal, so a pipe gets whole lines.

@@ -1,10 +1,13 @@
+import contextlib
 import json
 import math
 
 import pytest
 
 from sessionmemd.cli.demo import SAMPLE
+from tests.cli.conftest import Command
 from tests.support.entries import HEADER, assistant, compaction, jsonl, result, stored, user
+from tests.support.model_server import ModelServer
 
 
 @pytest.fixture
@@ -128,6 +131,16 @@ def test_notes_are_made_if_there_are_none_and_refreshed_on_request(cli, chat):
     assert "lexer" not in behind.stdout
     assert "--refresh" in behind.stderr
     assert "lexer" in cli.json("notes", chat.name, "--refresh")["notes"]
+
+
+def test_notes_are_printed_although_the_model_fails(new_daemon):
+    with contextlib.closing(ModelServer()) as server:
+        daemon = new_daemon({"model": server.settings("openai", api_key_env="NO_KEY")}).start()
+        daemon.client().session("demo").append(user("Please rename the parser module."))
+        printed = Command(daemon)("notes", "demo")
+
+    assert "rename the parser" in printed.stdout
+    assert "set NO_KEY" in printed.stderr
 
 
 def test_search_of_all_sessions_can_cover_all_branches(cli, chat, name):

@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 
 from sessionmem import places
+from sessionmemd.cli.terminal import plain
 
 _UNITS = Path(__file__).parents[1] / "units"
 _SOCKET = "sessionmemd.socket"
@@ -41,7 +42,7 @@ def install_service(enable: bool) -> None:
             # It may be a link: to /dev/null if the unit is masked, or into a checkout.
             (folder / name).unlink(missing_ok=True)
             (folder / name).write_text(text, encoding="utf-8")
-            click.echo(f"Wrote {folder / name}")
+            click.echo(plain(f"Wrote {folder / name}"))
     except OSError as error:
         raise click.ClickException(f"could not write the units: {error}") from None
     if enable and _enable():
