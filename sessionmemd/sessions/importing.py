@@ -1,5 +1,6 @@
 """Importing a pi session file: scan it, then stream it clean into a session. It is only read."""
 
+import errno
 import os
 import stat
 from itertools import chain
@@ -49,6 +50,10 @@ def _open_source(path: str) -> PosixFile:
         raise NotFound(f"there is no file {path}") from None
     except PermissionError:
         raise BadRequest(f"the daemon may not read {path}; check its permissions") from None
+    except OSError as error:
+        if error.errno not in (errno.ELOOP, errno.ENAMETOOLONG):
+            raise
+        raise BadRequest(f"{path!r:.200}: {error.strerror}; name a session file") from None
     except ValueError:
         raise BadRequest(f"{path!r:.200} is not a possible file name") from None
 

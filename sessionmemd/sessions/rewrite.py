@@ -89,6 +89,8 @@ def clean_header(index: Index, reader: Reader) -> bytes:
         first = read_envelope(reader.entry(0))
         header_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{index.tree.digests[0]}"))
         timestamp = (first and text_in(first.timestamp)) or now()
+    elif index.header is not None:
+        header_id, timestamp = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{index.checksum}")), now()
     else:
         header_id, timestamp = new_header_id(), now()
     return complete_header(index.header, make_header(header_id, timestamp, default_cwd()))

@@ -79,9 +79,10 @@ class PosixDisk(Disk):
         return PosixFile(self._open(path, _FILE | _APPEND | os.O_CREAT | os.O_EXCL), self._sync)
 
     async def read_file(self, path: str) -> bytes:
-        with anyio.CancelScope(shield=True):  # aiofiles' thread would run on, and leak the file.
-            async with aiofiles.open(self._open(path, _FILE | os.O_RDONLY), "rb") as file:
-                content = await file.read()
+        file = PosixFile(self._open(path, _FILE | os.O_RDONLY), self._sync)
+        with file, anyio.CancelScope(shield=True):  # aiofiles' thread would outlive the file.
+            async with aiofiles.open(file.descriptor, "rb", closefd=False) as stream:
+                content = await stream.read()
         return content
 
     def stat(self, path: str) -> Fingerprint | None:

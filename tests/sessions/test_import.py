@@ -166,8 +166,18 @@ def test_another_format_is_refused_with_its_name_and_the_cause(store, bring, sou
 def test_what_is_no_regular_file_is_refused_without_waiting(store, source, tmp_path):
     assert store.refusal("import", file=str(source))["code"] == "not_found"
     os.mkfifo(source)
-    for file in (source, tmp_path, os.devnull, "relative.jsonl", "/nul\0"):
+    loop = tmp_path / "loop"
+    loop.symlink_to(loop)
+    for file in (source, tmp_path, os.devnull, "relative.jsonl", "/nul\0", loop, "/" + "x" * 300):
         assert store.refusal("import", file=str(file))["code"] == "bad_request"
+
+
+def test_a_lone_header_without_an_id_is_imported_once(store, source):
+    source.write_bytes(jsonl({"type": "session", "version": 3}))
+
+    first, second = (store.ok("import", file=str(source)) for _ in range(2))
+
+    assert first["session"] == second["session"]
 
 
 def test_a_timestamp_out_of_range_reads_as_none(store, bring):
