@@ -1,9 +1,11 @@
 import asyncio
 import contextlib
+import gc
 import inspect
 import multiprocessing
 import socket
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -138,6 +140,20 @@ async def test_request_past_the_limit_is_refused_unsent(daemon, connect, name):
     with pytest.raises(sessionmem.TooLarge):
         await chat.append(user("x" * 90 * 2**20))
     assert await chat.append(user("small"))
+
+
+async def test_raw_request_past_the_limit_keeps_the_connection(daemon, connect):
+    client = connect(daemon.socket)
+    await client.status()
+    gc.collect()
+
+    with warnings.catch_warnings(record=True, action="always", category=ResourceWarning) as caught:
+        with pytest.raises(sessionmem.TooLarge):
+            await client.call_raw(b"x" * 90 * 2**20)
+        await client.status()
+        gc.collect()
+
+    assert caught == []
 
 
 async def test_odd_values_come_back_equal(daemon, connect, name):

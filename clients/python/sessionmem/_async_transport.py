@@ -10,21 +10,21 @@ from msgspec import Struct
 
 from sessionmem._endpoint import (
     Endpoint,
-    HeldLease,
     NotSent,
     Retries,
     Wire,
-    leased_name,
     waiting_time,
 )
 from sessionmem._failures import DaemonUnavailable
+from sessionmem._lease import HeldLease, leased_name
 from sessionmem.protocol import codec, jsontext, requests
-from sessionmem.protocol.errors import Busy, SessionMemError
+from sessionmem.protocol.errors import Busy, SessionMemError, TooLarge
 from sessionmem.sockets import RECEIVE_BYTES
 
 ReplyT = TypeVar("ReplyT", bound=Struct)
 
-# Tasks are cheap, so without this a `gather` could use up the daemon's connections.
+# Tasks are cheap, so without this a `gather` could use up the daemon's connections. A request
+# that may wait takes no slot, and nor does a raw one, which might.
 _REQUESTS_AT_ONCE = 16
 
 
@@ -56,6 +56,9 @@ class AsyncTransport:
             try:
                 wire = self.endpoint.take_idle() or self.endpoint.connect()
                 reply = await _exchange(wire, text, self.endpoint.timeout)
+            except TooLarge:
+                self.endpoint.put_idle(wire)
+                raise
             except NotSent as error:
                 await asyncio.sleep(retries.pause_after(error))
             except OSError as error:

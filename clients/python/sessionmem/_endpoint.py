@@ -6,9 +6,9 @@ import time
 from typing import Any
 
 from sessionmem import places
-from sessionmem._failures import DaemonUnavailable, LeaseLost
+from sessionmem._failures import DaemonUnavailable
 from sessionmem.protocol import requests
-from sessionmem.protocol.errors import Busy, Conflict
+from sessionmem.protocol.errors import Busy
 from sessionmem.protocol.framing import FRAME_BYTES, Frames, too_large
 from sessionmem.protocol.limits import REQUEST_BYTES
 from sessionmem.sockets import identify_peer
@@ -137,37 +137,7 @@ class Retries:
         return pause
 
 
-class HeldLease:
-    """A lease and its connection. Nothing is retried: a new connection would hold no lease."""
-
-    def __init__(self, name: str, wire: Wire) -> None:
-        self.name = name
-        self.wire = wire
-        self.is_over = False
-        self._loss: str | None = None
-
-    def require(self) -> None:
-        if self._loss:
-            raise LeaseLost(f'the lease on "{self.name}" {self._loss}; lock and read again')
-
-    def note_failure(self, error: BaseException) -> None:
-        """Raises LeaseLost in place of a connection's error."""
-        if isinstance(error, Conflict) and error.details.get("lease") == "expired":
-            self._loss = "ran out"
-        elif self.wire.socket.fileno() < 0:
-            self._loss = "ended with its connection"
-            if isinstance(error, OSError):
-                self.require()
-
-
 def waiting_time(request: requests.Request[Any]) -> float:
     if isinstance(request, (requests.WaitForExtraction, requests.Lock)):
         return request.timeout
     return (request.wait or 0) if isinstance(request, requests.ListEntries) else 0
-
-
-def leased_name(request: requests.Request[Any]) -> str | None:
-    """Return the session whose lease, if we hold it, should carry this request."""
-    if waiting_time(request):
-        return None
-    return request.to if isinstance(request, requests.Fork) else getattr(request, "session", None)

@@ -11,15 +11,14 @@ from msgspec import Struct
 
 from sessionmem._endpoint import (
     Endpoint,
-    HeldLease,
     NotSent,
     Retries,
     Wire,
-    leased_name,
 )
 from sessionmem._failures import DaemonUnavailable
+from sessionmem._lease import HeldLease, leased_name
 from sessionmem.protocol import codec, jsontext, requests
-from sessionmem.protocol.errors import Busy, SessionMemError
+from sessionmem.protocol.errors import Busy, SessionMemError, TooLarge
 from sessionmem.sockets import RECEIVE_BYTES
 
 ReplyT = TypeVar("ReplyT", bound=Struct)
@@ -54,6 +53,9 @@ class Transport:
             try:
                 wire = self.endpoint.take_idle() or self.endpoint.connect()
                 reply = _exchange(wire, text, self.endpoint.timeout)
+            except TooLarge:
+                self.endpoint.put_idle(wire)
+                raise
             except NotSent as error:
                 time.sleep(retries.pause_after(error))
             except OSError as error:

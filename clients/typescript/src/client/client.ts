@@ -38,7 +38,7 @@ export class Client {
   }
 
   /** Find plain text in all sessions. */
-  async search(query: string, options: { limit?: number } = {}): Promise<Hit[]> {
+  async search(query: string, options: Options<"search", "query"> = {}): Promise<Hit[]> {
     return (await this.#transport.request("search", { ...options, query })).hits;
   }
 
