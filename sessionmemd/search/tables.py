@@ -81,7 +81,7 @@ WHERE standing = 1 AND key = row >> {_KEY_SHIFT}
 
 
 class Outdated(Exception):
-    """The file is not in the state that was just read from it."""
+    """The file is of another version, or not in the state that was just read from it."""
 
 
 class Progress(Struct, frozen=True, array_like=True, gc=False):

@@ -4,9 +4,9 @@ import time
 
 from sessionmem.protocol.replies import DiskFigures
 from sessionmemd.search import shards
-from sessionmemd.sessions.catalog import measure_folder
 from sessionmemd.sessions.folders import SESSIONS, TRASH
 from sessionmemd.storage.disk import Disk
+from sessionmemd.storage.folder_size import measure_folder
 from sessionmemd.storage.pacing import Pacer
 
 _CHEAP_SECONDS = 0.01

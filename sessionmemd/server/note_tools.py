@@ -2,7 +2,9 @@
 
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from sessionmemd.notes.extractor import Extractor
 from sessionmemd.notes.layout import Limits
@@ -17,11 +19,16 @@ from sessionmemd.server.daemon import NoteTools
 from sessionmemd.settings import ModelSettings, Settings, StartError
 from sessionmemd.storage.disk import Disk
 
+T = TypeVar("T")
+
 
 def load_note_tools(settings: Settings, disk: Disk) -> NoteTools:
     notes = settings.notes
-    template = _load_template(notes.template) if notes.template else DEFAULT_TEMPLATE
-    prompt = _load_prompt(notes.prompt) if notes.prompt else DEFAULT_PROMPT
+    template, prompt = DEFAULT_TEMPLATE, DEFAULT_PROMPT
+    if notes.template:
+        template = _load("notes.template", notes.template, Template.parse)
+    if notes.prompt:
+        prompt = _load("notes.prompt", notes.prompt, parse_prompt)
     try:
         counter = load_counter(notes.vocabulary, Path(disk.absolute("")))
     except ValueError as error:
@@ -34,22 +41,15 @@ def load_note_tools(settings: Settings, disk: Disk) -> NoteTools:
     return NoteTools(counter, extractor, _make_consultant(settings.model, composer, disk))
 
 
-def _load_template(file: Path) -> Template:
+def _load(setting: str, file: Path, parse: Callable[[str], T]) -> T:
     try:
-        return Template.parse(file.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise StartError(f"notes.template: {file}: {error}") from None
-
-
-def _load_prompt(file: Path) -> str:
-    try:
-        return parse_prompt(file.read_text(encoding="utf-8-sig"))
+        return parse(file.read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise StartError(f"notes.prompt: {file}: {error.strerror}; name a readable file") from None
+        raise StartError(f"{setting}: {file}: {error.strerror}; name a readable file") from None
     except UnicodeDecodeError:
-        raise StartError(f"notes.prompt: {file}: this is not UTF-8; save it as UTF-8") from None
+        raise StartError(f"{setting}: {file}: this is not UTF-8; save it as UTF-8") from None
     except ValueError as error:
-        raise StartError(f"notes.prompt: {file}: {error}") from None
+        raise StartError(f"{setting}: {file}: {error}") from None
 
 
 def _make_consultant(model: ModelSettings, composer: Composer, disk: Disk) -> Consultant:

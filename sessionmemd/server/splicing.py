@@ -18,12 +18,12 @@ _PIECE_BYTES = 64 * 1024
 class Spliced(Struct, frozen=True):
     """A reply with one array of JSON texts, and `rest` for its other fields.
 
-    Both may be called twice, and must give the same again. `rest` is called after the elements.
+    `elements` may be called twice, and must give the same again. It may fill `rest` in as it goes.
     """
 
     field: str
     elements: Callable[[], Iterable[bytes]]
-    rest: Callable[[], dict[str, object]]
+    rest: dict[str, object]
 
     def pieces(self) -> Iterator[bytes]:
         parts, size, separator = [SUCCESS, b',"%s":[' % self.field.encode()], 0, b""
@@ -34,7 +34,7 @@ class Spliced(Struct, frozen=True):
             if size >= _PIECE_BYTES:
                 yield b"".join(parts)
                 parts, size = [], 0
-        yield b"".join((*parts, b"],", jsontext.encode(self.rest())[1:]))
+        yield b"".join((*parts, b"],", jsontext.encode(self.rest)[1:]))
 
 
 class ReplyCutShort(Exception):

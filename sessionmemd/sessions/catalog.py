@@ -8,7 +8,7 @@ from msgspec import Struct
 from sessionmem.protocol.errors import BadRequest
 from sessionmem.protocol.replies import Listed, SessionPage
 from sessionmemd.sessions import folders
-from sessionmemd.storage.disk import Disk, StrayFile
+from sessionmemd.storage.disk import Disk
 from sessionmemd.storage.fingerprint import Fingerprint
 from sessionmemd.storage.pacing import Pacer
 
@@ -75,21 +75,6 @@ class Catalog:
     def _works_in(self, session: Found, cwd: str) -> bool:
         stored = folders.peek_header(self._disk, session.folder).get("cwd")
         return isinstance(stored, str) and os.path.normpath(stored) == os.path.normpath(cwd)
-
-
-async def measure_folder(disk: Disk, folder: str, pacer: Pacer) -> int:
-    """Return the bytes of all files below `folder`."""
-    try:
-        names = disk.list_folder(folder)
-    except (FileNotFoundError, StrayFile):
-        return 0
-    total = 0
-    for name in names:
-        if found := disk.stat(f"{folder}/{name}"):
-            nested = found.is_folder
-            total += await measure_folder(disk, f"{folder}/{name}", pacer) if nested else found.size
-    await pacer.breathe()
-    return total
 
 
 def _read_cursor(cursor: str) -> tuple[int, str]:

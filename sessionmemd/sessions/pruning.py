@@ -6,9 +6,10 @@ from msgspec import Struct
 
 from sessionmem.protocol.replies import Pruned
 from sessionmemd.sessions import folders, lifecycle, trash
-from sessionmemd.sessions.catalog import Catalog, Found, measure_folder
+from sessionmemd.sessions.catalog import Catalog, Found
 from sessionmemd.sessions.commit import exclusive
 from sessionmemd.sessions.registry import Registry
+from sessionmemd.storage.folder_size import measure_folder
 from sessionmemd.storage.pacing import Pacer
 
 

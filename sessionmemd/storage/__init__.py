@@ -1,1 +1,1 @@
-"""The disk: one interface for every write, and the durable steps built on it."""
+"""The disk: one interface to it, and the durable steps built on it."""

@@ -33,10 +33,10 @@ class Stage:
     def text(self) -> bytes:
         return b"\n".join((*self._lines.values(), b""))
 
-    def add(self, batch: Batch, require_leave: Callable[[], None]) -> Appended:
+    def add(self, batch: Batch, check_write: Callable[[], None]) -> Appended:
         """Stage all of the batch's new entries, or raise and stage none.
 
-        `require_leave` raises if the client may not write. A mere retry needs no leave: refusing it
+        `check_write` raises if the client may not write. A mere retry is not checked: refusing it
         would tell the client that a stored write had failed.
         """
         if len(batch.entries) > BATCH_ENTRIES:
@@ -46,18 +46,18 @@ class Stage:
             )
         leaf, staged = self._leaf, len(self._lines)
         try:
-            return Appended(self._add_entries(batch, require_leave), self._leaf)
+            return Appended(self._add_entries(batch, check_write), self._leaf)
         except BaseException:
             self._leaf = leaf
             while len(self._lines) > staged:
                 self._lines.popitem()
             raise
 
-    def _add_entries(self, batch: Batch, require_leave: Callable[[], None]) -> list[str]:
+    def _add_entries(self, batch: Batch, check_write: Callable[[], None]) -> list[str]:
         ids, staged = [], len(self._lines)
         leaf, expected = self._leaf, batch.expect_leaf
         if not batch.entries:
-            require_leave()
+            check_write()
         for number, text in enumerate(batch.entries):
             try:
                 entry = read_draft(text)
@@ -69,7 +69,7 @@ class Stage:
                         expected = _leaf_after(entry, entry.id)
                 else:
                     if len(self._lines) == staged:
-                        require_leave()
+                        check_write()
                     ids.append(self._add_new(entry))
             except InvalidEntry as error:
                 raise InvalidEntry(f"entries[{number}]: {error}", {"index": number}) from None

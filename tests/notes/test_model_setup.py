@@ -127,8 +127,9 @@ def test_sdks_are_needed_only_with_a_model(new_daemon, server):
         ("prompt", b"{{messages}}\n{{chat}}", "line 2: unknown variable {{chat}}; use sections"),
         ("prompt", b"{{messages}}" + b"words " * 30_000, "model.request_tokens"),
         ("template", b"{{asked}}", "add {{decisions}}"),
+        ("template", "{{asked}}".encode("utf-16"), "save it as UTF-8"),
     ],
-    ids=["missing", "utf-16", "unknown variable", "too long", "no section"],
+    ids=["missing", "utf-16", "unknown variable", "too long", "no section", "utf-16 template"],
 )
 def test_unusable_file_is_a_start_error(server, tmp_path, setting, content, fix):
     config = tmp_path / "config.toml"

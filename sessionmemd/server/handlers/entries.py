@@ -52,7 +52,7 @@ async def read_path(call: Call, request: requests.ReadPath) -> Spliced:
         "cursor": make_cursor(Result.PATH, view.tree, leaf),
         "delta": delta is not None,
     }
-    return Spliced("entries", lambda: map(view.reader.entry, chain(*runs)), lambda: rest)
+    return Spliced("entries", lambda: map(view.reader.entry, chain(*runs)), rest)
 
 
 async def read_context(call: Call, request: requests.ReadContext) -> Spliced:
@@ -76,7 +76,7 @@ async def read_context(call: Call, request: requests.ReadContext) -> Spliced:
         "cursor": make_cursor(Result.CONTEXT, tree, leaf),
         "delta": delta is not None,
     }
-    return Spliced("messages", messages, lambda: rest)
+    return Spliced("messages", messages, rest)
 
 
 async def get_entry(call: Call, request: requests.GetEntry) -> _StoredEntry:
@@ -92,9 +92,7 @@ async def list_entries(call: Call, request: requests.ListEntries) -> Spliced:
             await _wait_for_entry(call.session(request.session), after, request.type)
     view = await call.view(request.session)
     positions, following = find_page(view.tree, after, request.limit, request.type)
-    return Spliced(
-        "entries", lambda: map(view.reader.entry, positions), lambda: {"next": following}
-    )
+    return Spliced("entries", lambda: map(view.reader.entry, positions), {"next": following})
 
 
 async def _write(call: Call, session: Session, batch: Batch) -> replies.Appended:
