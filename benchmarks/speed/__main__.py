@@ -38,6 +38,8 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.groups) - set(GROUPS):
         parser.error(f"there is no group {unknown.pop()!r}")
+    if options.chart and "turns" not in (options.groups or GROUPS):
+        parser.error("--chart needs the turns group")
     if not (options.shared / "transcripts").is_dir():
         parser.error(f"{options.shared} has no transcripts/; name the folder with --shared")
     with tempfile.TemporaryDirectory() as scratch:
@@ -47,7 +49,7 @@ def main() -> None:
         for group in options.groups or GROUPS:
             for row in GROUPS[group](bench):
                 print(row, flush=True)
-    if options.chart and bench.chart:
+    if options.chart:
         options.chart.write_text(draw_chart(bench.chart))
 
 

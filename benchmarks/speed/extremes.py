@@ -1,4 +1,4 @@
-"""Sessions far past the usual. Time must grow no faster than the file, and memory stay below it."""
+"""Sessions far past the usual: how time and memory grow with the file."""
 
 import json
 from collections.abc import Callable, Iterator

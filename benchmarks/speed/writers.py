@@ -74,7 +74,7 @@ def _row(work: str, ours: Samples, theirs: Samples, target: float | None) -> Row
 
 def _rate(open_session: _Opener, sessions: int) -> Samples:
     processes = multiprocessing.get_context("fork")
-    ready, counts = processes.Barrier(_WRITERS), processes.SimpleQueue()
+    ready, counts = processes.Barrier(_WRITERS, timeout=60), processes.SimpleQueue()
 
     def write(number: int) -> None:
         append = open_session(f"writers-{sessions}-{number % sessions}")

@@ -51,9 +51,10 @@ def test_protocol_doc_names_every_operation_field_and_error_code():
     text = (ROOT / "docs/protocol.md").read_text()
     table = text.partition("### Errors")[0]
     for op, request in OPERATIONS.items():
-        (row,) = re.findall(rf"^\| `{op}` \|(.*)\|(.*)\|$", table, re.MULTILINE)
+        rows = re.findall(rf"^\| `{op}` \|(.*)\|(.*)\|$", table, re.MULTILINE)
+        assert len(rows) == 1, f"docs/protocol.md needs one row for {op}"
         (reply,) = get_args(request.__orig_bases__[0])
-        for cell, fields in zip(row, (request, reply), strict=True):
+        for cell, fields in zip(rows[0], (request, reply), strict=True):
             if cell.strip().startswith("as "):
                 continue
             assert set(re.findall(r"`(\w+)\??`", cell)) == set(fields.__struct_fields__), op
