@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sessionmemd.notes.builtin import Memory
+from sessionmemd.notes.builtin.memory import VERSION
 from sessionmemd.notes.layout import Limits, render
 from sessionmemd.notes.template import DEFAULT_TEMPLATE
 from sessionmemd.notes.tokens import ESTIMATE
@@ -49,7 +50,9 @@ def test_absorbing_in_pieces_gives_the_same_state_and_notes():
     assert notes(resumed) == notes(whole)
 
 
-@pytest.mark.parametrize("data", [b"", b"{}", b"[", b"\xff", b'{"version":1,"clock":"x"}'])
+@pytest.mark.parametrize(
+    "data", [b"", b"{}", b"[", b"\xff", b'{"version":%d,"clock":"x"}' % VERSION]
+)
 def test_damaged_state_is_refused(data):
     with pytest.raises(ValueError, match="unreadable"):
         Memory.load(data)
