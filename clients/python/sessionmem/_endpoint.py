@@ -15,7 +15,6 @@ from sessionmem.sockets import identify_peer
 
 _IDLE_CONNECTIONS = 16
 _FIRST_CONTACT_SECONDS = 0.3
-_WAITING = (requests.WaitForExtraction, requests.Lock, requests.ListEntries)
 
 
 class NotSent(ConnectionError):
@@ -96,9 +95,7 @@ class Endpoint:
 
     def patience(self, request: requests.Request[Any]) -> float | None:
         """Return how long the daemon may stay silent on this request."""
-        if self.timeout is None or type(request) not in _WAITING:
-            return self.timeout
-        return self.timeout + waiting_time(request)
+        return None if self.timeout is None else self.timeout + waiting_time(request)
 
     def unavailable(self, error: OSError) -> DaemonUnavailable:
         if isinstance(error, TimeoutError):
