@@ -114,6 +114,15 @@ def test_a_restart_parses_nothing_and_an_outside_append_only_itself(tmp_path, fi
     require_answers_of_a_scan(tmp_path, file)
 
 
+def test_a_missing_index_is_made_again(tmp_path, file, scanned):
+    saved = file.with_name(saved_index.SAVED_INDEX)
+    good = saved.read_bytes()
+    saved.unlink()
+    assert answers(tmp_path)[-1]["label"] == "start"
+    assert sum(scanned) == len(BIG)
+    assert saved.read_bytes() == good
+
+
 SPOILERS = {
     "empty": lambda saved: b"",
     "cut short": lambda saved: saved[:-9],
