@@ -7,7 +7,7 @@ export PATH := $(CURDIR)/.tools/node/bin:$(PATH)
 # Tests and benchmarks start Python hundreds of times, and it should not compile the source each time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo run test lint tools lint-typescript check-packages check-floors generate pictures recall bench soak wheel clean
+.PHONY: demo run test test-slow lint tools lint-typescript check-packages check-floors generate pictures recall bench soak wheel clean
 
 demo: .venv/runtime
 	$(BIN)/sessionmemd demo
@@ -16,7 +16,10 @@ run: .venv/runtime
 	$(BIN)/sessionmemd serve
 
 test: .venv/dev
-	$(BIN)/pytest --numprocesses 3 --dist worksteal
+	$(BIN)/pytest --numprocesses 3 --dist worksteal -m 'not slow'
+
+test-slow: .venv/dev tools
+	$(BIN)/pytest --numprocesses 3 --dist worksteal -m slow
 
 lint: .venv/dev
 	$(BIN)/ruff check

@@ -1,4 +1,4 @@
-"""Notes on each conversation, kept in the background, and the compaction that uses them.
+"""Notes on each conversation, kept in the background.
 
     messages -> builtin/ -> items -> layout.py -> notes -> checkpoints.py
 
@@ -16,5 +16,4 @@ In the daemon:
     checkpoints.py  The stored notes, and which are good for which leaf.
     memory_file.py  Their copy in session-memory.md.
     model/          The optional model, which adds items of its own.
-    compaction/     Puts the notes in place of a conversation's start.
 """

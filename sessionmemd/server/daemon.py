@@ -9,11 +9,11 @@ import anyio
 from anyio.abc import TaskGroup
 from msgspec import Struct
 
+from sessionmemd.compaction.compactor import Compactor
 from sessionmemd.memory.briefing import Briefing
 from sessionmemd.memory.collector import Collector
 from sessionmemd.memory.pins import Pins
 from sessionmemd.notes.builder import CheckpointBuilder
-from sessionmemd.notes.compaction.compactor import Compactor
 from sessionmemd.notes.extractor import Extractor
 from sessionmemd.notes.model.reviser import ModelReviser
 from sessionmemd.notes.tokens import TokenCounter

@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 
 from sessionmem.protocol import jsontext, replies, requests
 from sessionmem.protocol.errors import BadRequest
-from sessionmemd.notes.compaction.healing import select_healed
+from sessionmemd.compaction.healing import select_healed
 from sessionmemd.server.call import Call
 from sessionmemd.server.splicing import Spliced
 from sessionmemd.sessions.session import Session

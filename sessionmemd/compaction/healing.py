@@ -10,9 +10,9 @@ from itertools import chain, islice
 
 from msgspec import structs
 
+from sessionmemd.compaction import entry
+from sessionmemd.compaction.ties import Ties, find_structure, read_ties
 from sessionmemd.formats.fields import count_field
-from sessionmemd.notes.compaction import entry
-from sessionmemd.notes.compaction.ties import Ties, find_structure, read_ties
 from sessionmemd.notes.weighing import sent_part
 from sessionmemd.storage.pacing import Pacer
 from sessionmemd.transcript import context

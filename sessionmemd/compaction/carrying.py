@@ -14,9 +14,9 @@ import msgspec
 from msgspec import Struct
 
 from sessionmem.protocol import jsontext
+from sessionmemd.compaction.outline import ContextPart
+from sessionmemd.compaction.ties import Structure
 from sessionmemd.formats.fields import Fields, as_fields, as_list, text_field
-from sessionmemd.notes.compaction.outline import ContextPart
-from sessionmemd.notes.compaction.ties import Structure
 from sessionmemd.notes.weighing import sent_part
 from sessionmemd.transcript.envelope import read_value
 

@@ -16,7 +16,7 @@ from itertools import accumulate, pairwise
 
 from msgspec import Struct
 
-from sessionmemd.notes.compaction.outline import ContextPart
+from sessionmemd.compaction.outline import ContextPart
 
 # No tokenizer differs from ours by more. A larger gap is something that we don't see.
 _HIGHEST_RATE = 4

@@ -14,13 +14,13 @@ from sessionmem.protocol import jsontext
 from sessionmem.protocol.errors import BadRequest, Busy
 from sessionmem.protocol.replies import Compaction
 from sessionmem.protocol.requests import Compact
+from sessionmemd.compaction import entry
+from sessionmemd.compaction.healing import select_healed
+from sessionmemd.compaction.outline import Outline
+from sessionmemd.compaction.plan import Plan, Planner
 from sessionmemd.formats.fields import count_field
 from sessionmemd.notes.builder import Stale
 from sessionmemd.notes.checkpoints import Checkpoint
-from sessionmemd.notes.compaction import entry
-from sessionmemd.notes.compaction.healing import select_healed
-from sessionmemd.notes.compaction.outline import Outline
-from sessionmemd.notes.compaction.plan import Plan, Planner
 from sessionmemd.notes.worker import Worker
 from sessionmemd.sessions.lease import Peer
 from sessionmemd.sessions.session import Session

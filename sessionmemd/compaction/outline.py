@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from sessionmemd.compaction.ties import Speaker, Ties, read_ties
 from sessionmemd.formats import read_message
 from sessionmemd.formats.fields import Fields, as_fields, text_field
 from sessionmemd.formats.reading import format_of
-from sessionmemd.notes.compaction.ties import Speaker, Ties, read_ties
 from sessionmemd.notes.sizing import read_report, read_usage
 from sessionmemd.notes.weighing import sent_part
 from sessionmemd.storage.pacing import run_steps

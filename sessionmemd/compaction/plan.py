@@ -9,11 +9,11 @@ from sessionmem.protocol import jsontext
 from sessionmem.protocol.errors import CannotCompact
 from sessionmem.protocol.replies import JsonObject
 from sessionmem.protocol.requests import Compact
-from sessionmemd.notes.compaction import carrying
-from sessionmemd.notes.compaction.cut import Costs, KeepLimits, NoRoom, choose_cut
-from sessionmemd.notes.compaction.outline import ContextPart, Outline, ReportedSize
-from sessionmemd.notes.compaction.sizes import Sizes
-from sessionmemd.notes.compaction.ties import Link, find_structure, join_groups
+from sessionmemd.compaction import carrying
+from sessionmemd.compaction.cut import Costs, KeepLimits, NoRoom, choose_cut
+from sessionmemd.compaction.outline import ContextPart, Outline, ReportedSize
+from sessionmemd.compaction.sizes import Sizes
+from sessionmemd.compaction.ties import Link, find_structure, join_groups
 from sessionmemd.notes.tokens import TokenCounter
 from sessionmemd.notes.weighing import weigh
 from sessionmemd.settings import CompactSettings

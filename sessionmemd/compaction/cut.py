@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from sessionmemd.notes.compaction.ties import Structure
+from sessionmemd.compaction.ties import Structure
 
 # Less than this is no summary worth the name.
 _LEAST_SUMMARY_TOKENS = 250

@@ -5,8 +5,8 @@ from msgspec import Raw
 from sessionmem.protocol import jsontext
 from sessionmem.protocol.errors import Conflict
 from sessionmem.protocol.replies import Compaction, JsonObject
+from sessionmemd.compaction.plan import Plan
 from sessionmemd.formats.fields import Fields, as_fields, as_list
-from sessionmemd.notes.compaction.plan import Plan
 from sessionmemd.transcript import context
 from sessionmemd.transcript.envelope import Kind, read_value
 from sessionmemd.transcript.header import now
