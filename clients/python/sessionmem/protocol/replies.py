@@ -9,6 +9,9 @@ Decision: TypeAlias = Literal["started", "queued", "skipped"]
 Outcome: TypeAlias = Literal["idle", "done", "failed", "stale", "timeout"]
 ImportOutcome: TypeAlias = Literal["new", "grown", "unchanged", "skipped"]
 Role: TypeAlias = Literal["user", "injected", "assistant", "tool", "system", "summary"]
+MemoryKind: TypeAlias = Literal["rule", "decision", "fact", "howto", "trap", "open"]
+MemoryAuthor: TypeAlias = Literal["user", "agent", "quote", "model"]
+MemoryState: TypeAlias = Literal["current", "replaced", "forgotten"]
 
 
 class Done(Struct, frozen=True):
@@ -218,12 +221,43 @@ class Hits(Struct, frozen=True):
     complete: bool = True
 
 
+class Source(Struct, frozen=True):
+    """An entry that a memory rests on. `quote` is the evidence in it for a model's wording."""
+
+    session: str
+    id: str
+    quote: str | None = None
+
+
+class Memory(Struct, frozen=True):
+    """One line of a project's list. `time` is when it was last said, or pinned."""
+
+    id: str
+    text: str
+    kind: MemoryKind
+    by: MemoryAuthor
+    time: float
+    sources: list[Source] = []
+    state: MemoryState = "current"
+    replaced_by: str | None = None
+    everywhere: bool = False
+
+
+class Memories(Struct, frozen=True):
+    memories: list[Memory]
+    complete: bool = True
+
+
 class Brief(Struct, frozen=True):
-    """`sessions` are those that it cites as S1, S2 and so on. It may have had to stop short."""
+    """`sessions` are those that it cites as S1, S2 and so on, and `memories` the ids that it shows.
+
+    It may have had to stop short.
+    """
 
     brief: str
     sessions: list[str]
     complete: bool = True
+    memories: list[str] = []
 
 
 class Remembered(Struct, frozen=True):

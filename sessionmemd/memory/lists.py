@@ -1,0 +1,148 @@
+"""The stored lists of all projects: one file each in `memory/`, synced before a change returns."""
+
+import hashlib
+from collections.abc import Callable
+from typing import TypeAlias
+
+import anyio
+import structlog
+from msgspec import Struct
+
+from sessionmem.protocol.errors import StorageError
+from sessionmem.protocol.replies import Memory
+from sessionmem.protocol.requests import Author
+from sessionmemd.memory.stored import FORMAT_VERSION, StoredList
+from sessionmemd.storage.disk import Disk
+from sessionmemd.storage.documents import read_document, write_document
+from sessionmemd.storage.fingerprint import Fingerprint
+
+log = structlog.get_logger()
+
+_FOLDER = "memory"
+
+Edit: TypeAlias = Callable[[StoredList], StoredList]
+
+
+class _PinOfVersion1(Struct, frozen=True):
+    id: str
+    text: str
+    time: float
+    by: Author
+
+
+class _PinsOfVersion1(Struct, frozen=True):
+    project: str
+    pins: list[_PinOfVersion1] = []
+
+
+class Lists:
+    def __init__(self, disk: Disk) -> None:
+        self._disk = disk
+        self._writing = anyio.Lock()
+        self._known: dict[str, tuple[Fingerprint, StoredList]] = {}
+        self._subscribers: list[Callable[[str], None]] = []
+
+    def subscribe(self, subscriber: Callable[[str], None]) -> None:
+        """Have it called with each project whose list may have changed."""
+        self._subscribers.append(subscriber)
+
+    def of(self, project: str) -> StoredList:
+        """Raises StorageError if the file is damaged, or from a later release."""
+        return self._read(_path(project)) or StoredList(FORMAT_VERSION, project)
+
+    def fingerprint(self, project: str) -> Fingerprint | None:
+        """It changes whenever the list does, and is None if the project has none."""
+        return self._disk.stat(_path(project))
+
+    def projects(self) -> list[str]:
+        """Return those that have a list. One that cannot be read is left out."""
+        found = []
+        for path in self._files("list-"):
+            try:
+                if stored := self._read(path):
+                    found.append(stored.project)
+            except StorageError as fault:
+                log.warning("a list of memories cannot be read", exc_info=fault)
+        return found
+
+    async def change(self, project: str, edit: Edit) -> None:
+        """`edit` sees the latest list, and may refuse by raising. A crash leaves old or new.
+
+        It is written even if nothing changed: an earlier attempt may have failed at its last sync.
+        """
+        async with self._writing:
+            await self._write(edit(self.of(project)))
+
+    async def change_all(self, edit: Edit) -> None:
+        """Edit every list, as for a removal or a redaction. It is safe to repeat."""
+        async with self._writing:
+            projects = self.projects()
+            for project in projects:
+                stored = self.of(project)
+                if (edited := edit(stored)) != stored:
+                    await self._write(edited)
+
+    async def merge(self, source: str, target: str) -> None:
+        """Move one project's list into another's. After a crash, a retry finishes it."""
+        async with self._writing:
+            if source != target and self.fingerprint(source):
+                await self._write(self.of(target).merged_with(self.of(source)))
+                await self._remove(_path(source))
+                self._announce(source)
+
+    async def remove(self, project: str) -> None:
+        """Erase a project's list, with its pins."""
+        async with self._writing:
+            await self._remove(_path(project))
+            self._announce(project)
+
+    async def upgrade(self, key_of: Callable[[str], str]) -> None:
+        """Turn version 1's files of pins into lists. `key_of` gives a project's key of today."""
+        for path in self._files("pins-"):
+            try:
+                if old := read_document(self._disk, path, _PinsOfVersion1, 1):
+                    project = key_of(old.project)
+                    pins = [Memory(pin.id, pin.text, "rule", pin.by, pin.time) for pin in old.pins]
+                    upgraded = StoredList(FORMAT_VERSION, project, pins)
+                    await self._write(self.of(project).merged_with(upgraded))
+                    await self._remove(path)
+            except (StorageError, OSError) as fault:
+                log.warning("pins were not upgraded; the next start tries again", exc_info=fault)
+
+    def _files(self, prefix: str) -> list[str]:
+        names = sorted(self._disk.list_folder(_FOLDER))
+        return [f"{_FOLDER}/{n}" for n in names if n.startswith(prefix) and n.endswith(".json")]
+
+    def _read(self, path: str) -> StoredList | None:
+        fingerprint = self._disk.stat(path)
+        if path in self._known and self._known[path][0] == fingerprint:
+            return self._known[path][1]
+        self._known.pop(path, None)
+        stored = read_document(self._disk, path, StoredList, FORMAT_VERSION)
+        if stored and fingerprint:
+            self._known[path] = (fingerprint, stored)
+        return stored
+
+    async def _write(self, stored: StoredList) -> None:
+        path = _path(stored.project)
+        try:
+            with anyio.CancelScope(shield=True):
+                await write_document(self._disk, path, stored)
+        finally:
+            self._known.pop(path, None)
+            self._announce(stored.project)
+
+    async def _remove(self, path: str) -> None:
+        self._known.pop(path, None)
+        with anyio.CancelScope(shield=True):
+            await self._disk.ensure_folder(_FOLDER)
+            self._disk.remove(path)
+            await self._disk.sync_folder(_FOLDER)
+
+    def _announce(self, project: str) -> None:
+        for subscriber in self._subscribers:
+            subscriber(project)
+
+
+def _path(project: str) -> str:
+    return f"{_FOLDER}/list-{hashlib.sha256(project.encode()).hexdigest()[:24]}.json"
