@@ -20,7 +20,7 @@ from sessionmemd.notes.checkpoints import (
 )
 from sessionmemd.notes.extractor import PREAMBLE, Extractor, Inputs
 from sessionmemd.notes.jobs import DetachedThreads
-from sessionmemd.notes.model.reviser import ModelReviser
+from sessionmemd.notes.revision.reviser import ModelReviser
 from sessionmemd.notes.status import NotesStatus
 from sessionmemd.sessions.view import View
 from sessionmemd.storage.pacing import run_steps

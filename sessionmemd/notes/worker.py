@@ -17,12 +17,12 @@ from msgspec import structs
 from sessionmem.protocol.errors import SessionMemError
 from sessionmem.protocol.replies import Decision, Extraction, ExtractionFigures, Outcome, Sampled
 from sessionmemd.formats import Message
+from sessionmemd.model.api import ModelError
 from sessionmemd.notes.builder import CheckpointBuilder, Stale
 from sessionmemd.notes.checkpoints import NOTES, Checkpoint, newest_stamp, remove_unforgetting
 from sessionmemd.notes.jobs import SessionJobQueue
 from sessionmemd.notes.memory_file import show_notes
-from sessionmemd.notes.model.api import ModelError
-from sessionmemd.notes.model.reviser import ModelReviser
+from sessionmemd.notes.revision.reviser import ModelReviser
 from sessionmemd.notes.sizing import measure_context
 from sessionmemd.notes.status import NotesStatus, StatusCache
 from sessionmemd.notes.tokens import TokenCounter

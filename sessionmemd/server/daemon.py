@@ -15,7 +15,7 @@ from sessionmemd.memory.collector import Collector
 from sessionmemd.memory.pins import Pins
 from sessionmemd.notes.builder import CheckpointBuilder
 from sessionmemd.notes.extractor import Extractor
-from sessionmemd.notes.model.reviser import ModelReviser
+from sessionmemd.notes.revision.reviser import ModelReviser
 from sessionmemd.notes.tokens import TokenCounter
 from sessionmemd.notes.worker import Worker
 from sessionmemd.search.finder import Finder

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from sessionmemd.model.backoff import Backoff
+from sessionmemd.model.budget import DailyBudget
+from sessionmemd.model.providers import open_api
 from sessionmemd.notes.extractor import Extractor
 from sessionmemd.notes.layout import Limits
-from sessionmemd.notes.model.backoff import Backoff
-from sessionmemd.notes.model.budget import DailyBudget
-from sessionmemd.notes.model.prompt import DEFAULT_PROMPT, PromptBuilder, parse_prompt
-from sessionmemd.notes.model.providers import open_api
-from sessionmemd.notes.model.reviser import LEAST_ROOM, ModelReviser
+from sessionmemd.notes.revision.prompt import DEFAULT_PROMPT, PromptBuilder, parse_prompt
+from sessionmemd.notes.revision.reviser import LEAST_ROOM, ModelReviser
 from sessionmemd.notes.template import DEFAULT_TEMPLATE, Template
 from sessionmemd.notes.tokens import load_counter
 from sessionmemd.server.daemon import NoteTools

@@ -9,13 +9,13 @@ import anyio
 import pytest
 
 from sessionmemd.formats import Message
-from sessionmemd.notes.model.answer import Addition, AnswerScope, apply_answer
-from sessionmemd.notes.model.api import ModelError
-from sessionmemd.notes.model.backoff import Backoff
-from sessionmemd.notes.model.budget import DailyBudget
-from sessionmemd.notes.model.prompt import DEFAULT_PROMPT, PromptBuilder
-from sessionmemd.notes.model.providers import open_api
-from sessionmemd.notes.model.reviser import ModelReviser
+from sessionmemd.model.api import ModelError
+from sessionmemd.model.backoff import Backoff
+from sessionmemd.model.budget import DailyBudget
+from sessionmemd.model.providers import open_api
+from sessionmemd.notes.revision.answer import Addition, AnswerScope, apply_answer
+from sessionmemd.notes.revision.prompt import DEFAULT_PROMPT, PromptBuilder
+from sessionmemd.notes.revision.reviser import ModelReviser
 from sessionmemd.notes.tokens import ESTIMATE
 from sessionmemd.settings import ModelSettings
 from sessionmemd.storage.posix import PosixDisk, skip_sync

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from sessionmemd.notes.model.api import ModelError
-from sessionmemd.notes.model.prompt import parse_prompt
-from sessionmemd.notes.model.providers import open_api
+from sessionmemd.model.api import ModelError
+from sessionmemd.model.providers import open_api
+from sessionmemd.notes.revision.prompt import parse_prompt
 from sessionmemd.server.note_tools import load_note_tools
 from sessionmemd.settings import ModelSettings, StartError, load_settings
 from tests.support.daemon import toml

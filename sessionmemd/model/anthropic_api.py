@@ -6,7 +6,7 @@ import anthropic
 import httpx2
 from msgspec import Struct, structs
 
-from sessionmemd.notes.model.api import Ending, HttpError, Reply, Tokens, Unreachable, read_reply
+from sessionmemd.model.api import Ending, HttpError, Reply, Tokens, Unreachable, read_reply
 from sessionmemd.settings import ModelSettings
 
 

@@ -12,8 +12,8 @@ import msgspec
 from msgspec import Struct
 
 from sessionmemd.masking import scrub
+from sessionmemd.model.api import ModelError
 from sessionmemd.notes.layout import MODEL_ITEMS
-from sessionmemd.notes.model.api import ModelError
 
 MAX_ITEMS = 16
 MAX_ITEM_CHARS = 500

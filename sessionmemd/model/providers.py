@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from sessionmemd.notes.model.api import Api, Reply, RequestNotMade
+from sessionmemd.model.api import Api, Reply, RequestNotMade
 from sessionmemd.settings import ModelSettings, StartError
 
 # Given no key at all, either SDK would look for the user's own and send that.
@@ -53,10 +53,10 @@ def open_api(settings: ModelSettings, environment: Mapping[str, str]) -> Api:
 def _import_api(provider: str) -> Callable[[ModelSettings, str], Api]:
     try:
         if provider == "openai":
-            from sessionmemd.notes.model.openai_api import OpenAIApi
+            from sessionmemd.model.openai_api import OpenAIApi
 
             return OpenAIApi
-        from sessionmemd.notes.model.anthropic_api import AnthropicApi
+        from sessionmemd.model.anthropic_api import AnthropicApi
 
         return AnthropicApi
     except ImportError as error:

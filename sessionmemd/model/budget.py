@@ -13,7 +13,7 @@ import anyio
 import msgspec
 from msgspec import Meta, Struct
 
-from sessionmemd.notes.model.api import ModelError
+from sessionmemd.model.api import ModelError
 from sessionmemd.storage.disk import Disk
 from sessionmemd.storage.scratch import scratch_path, write_synced
 

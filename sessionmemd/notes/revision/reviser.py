@@ -11,11 +11,11 @@ from msgspec import Struct
 
 from sessionmem.protocol.replies import ModelFigures
 from sessionmemd.formats import Message
-from sessionmemd.notes.model.answer import Addition, answer_schema, apply_answer, read_answer
-from sessionmemd.notes.model.api import Api, HttpError, ModelError, RequestNotMade
-from sessionmemd.notes.model.backoff import Backoff
-from sessionmemd.notes.model.budget import DailyBudget, DailyUsage
-from sessionmemd.notes.model.prompt import RULES, Prompt, PromptBuilder
+from sessionmemd.model.api import Api, HttpError, ModelError, RequestNotMade
+from sessionmemd.model.backoff import Backoff
+from sessionmemd.model.budget import DailyBudget, DailyUsage
+from sessionmemd.notes.revision.answer import Addition, answer_schema, apply_answer, read_answer
+from sessionmemd.notes.revision.prompt import RULES, Prompt, PromptBuilder
 from sessionmemd.settings import ModelSettings
 
 log = structlog.get_logger()

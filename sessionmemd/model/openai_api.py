@@ -6,7 +6,7 @@ import httpx2
 import openai
 from msgspec import Meta, Struct
 
-from sessionmemd.notes.model.api import Ending, HttpError, Reply, Tokens, Unreachable, read_reply
+from sessionmemd.model.api import Ending, HttpError, Reply, Tokens, Unreachable, read_reply
 from sessionmemd.settings import ModelSettings
 
 _OPENAI_HOSTS = (".openai.com", ".openai.azure.com")

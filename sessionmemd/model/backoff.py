@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from sessionmemd.notes.model.api import ModelError
+from sessionmemd.model.api import ModelError
 
 _LONGEST_PAUSE = 15 * 60
 _LONGEST_RETRY_AFTER = 24 * 3600
