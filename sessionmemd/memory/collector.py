@@ -24,12 +24,14 @@ from sessionmemd.notes.checkpoints import load_checkpoint
 from sessionmemd.notes.jobs import DetachedThreads
 from sessionmemd.sessions.catalog_row import Row
 from sessionmemd.sessions.commits import Change, Commit
+from sessionmemd.sessions.erasures import Erasure
+from sessionmemd.sessions.folders import folder_of
 from sessionmemd.sessions.registry import Registry
 from sessionmemd.sessions.session import NoSession, Session
 from sessionmemd.sessions.view import View
 from sessionmemd.sessions.wakeup import Wakeup
 from sessionmemd.storage.fingerprint import Fingerprint
-from sessionmemd.storage.scratch import replace_unsynced
+from sessionmemd.storage.scratch import remove_synced, replace_unsynced
 from sessionmemd.transcript.tree import NO_ENTRY
 
 log = structlog.get_logger()
@@ -88,9 +90,10 @@ class Collector:
             while row.name in self._small or row.name in self._large:
                 await self._progress.wait()
 
-    def discard(self, session: Session) -> None:
-        self._known.pop(session.name, None)
-        self._disk.remove(f"{session.folder}/{TAKEAWAYS}")
+    async def erase(self, erasure: Erasure) -> None:
+        for name in erasure.sessions:
+            self._known.pop(name, None)
+            await remove_synced(self._disk, folder_of(name), TAKEAWAYS)
 
     async def run(self) -> None:
         """Work off the requests until cancelled. No failure ends it."""

@@ -121,15 +121,20 @@ def forgotten_ids(view: View, through: int) -> tuple[str, ...]:
     return tuple(view.tree.ids[n] for n in sorted(view.find_forgotten()) if n <= through)
 
 
-async def remove_unforgetting(view: View) -> None:
-    """Remove the checkpoints, of any branch, that were made from an entry since forgotten."""
+def has_checkpoints(view: View) -> bool:
+    return bool(_list_stamps(view))
+
+
+async def remove_erased(view: View) -> None:
+    """Remove the checkpoints, of any branch, made from an entry since forgotten or changed."""
     disk, folder = view.session.disk, f"{view.session.folder}/{NOTES}"
     stamps = _list_stamps(view)
     for stamp in stamps:
         path = f"{folder}/{stamp.file_name}"
         with contextlib.suppress(FileNotFoundError, ValueError):
             stored = msgspec.json.decode(await disk.read_file(path), type=Checkpoint)
-            if not set(stored.forgotten).issuperset(forgotten_ids(view, stamp.position)):
+            unheeded = set(forgotten_ids(view, stamp.position)).difference(stored.forgotten)
+            if unheeded or not stamp.mark.stands_in(view.tree):
                 disk.remove(path)
     if stamps:
         await disk.sync_folder(folder)

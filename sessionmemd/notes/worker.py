@@ -14,12 +14,18 @@ import structlog
 from anyio.abc import TaskGroup
 from msgspec import structs
 
-from sessionmem.protocol.errors import SessionMemError
+from sessionmem.protocol.errors import InvalidSession, SessionMemError
 from sessionmem.protocol.replies import Decision, Extraction, ExtractionFigures, Outcome, Sampled
 from sessionmemd.formats import Message
 from sessionmemd.model.api import ModelError
 from sessionmemd.notes.builder import CheckpointBuilder, Stale
-from sessionmemd.notes.checkpoints import NOTES, Checkpoint, newest_stamp, remove_unforgetting
+from sessionmemd.notes.checkpoints import (
+    NOTES,
+    Checkpoint,
+    has_checkpoints,
+    newest_stamp,
+    remove_erased,
+)
 from sessionmemd.notes.jobs import SessionJobQueue
 from sessionmemd.notes.memory_file import show_notes
 from sessionmemd.notes.revision.reviser import ModelReviser
@@ -28,6 +34,7 @@ from sessionmemd.notes.status import NotesStatus, StatusCache
 from sessionmemd.notes.tokens import TokenCounter
 from sessionmemd.notes.trigger import Progress, RecentMessages, Verdict, observe, should_extract
 from sessionmemd.sessions.commits import Change, Commit, FollowUp
+from sessionmemd.sessions.erasures import Cause, Erasure
 from sessionmemd.sessions.registry import Registry
 from sessionmemd.sessions.session import NoSession, Session
 from sessionmemd.sessions.view import Readable, View
@@ -103,18 +110,12 @@ class Worker:
         """Return the summary for a compaction, from what `catch_up` gave. Raises Stale."""
         return await self.builder.summarize(view, checkpoint, max_tokens)
 
-    async def withdraw_forgotten(self, session: Session) -> None:
-        """Make the current notes again without what was forgotten, and remove all that have it."""
-        with await session.read() as view:
-            status = self._statuses.open(view)
-            try:
-                if newest_stamp(view, view.leaf):
-                    await self.catch_up(view, view.leaf)
-            except (Stale, NeedsRepair):
-                pass  # No notes are better than those.
-            async with status.committing:
-                await remove_unforgetting(view)
-        await self.show(session)
+    async def erase(self, erasure: Erasure) -> None:
+        """A removed session's notes have gone with its folder."""
+        for name in erasure.sessions if erasure.cause is not Cause.REMOVED else ():
+            absent = contextlib.suppress(NoSession, InvalidSession)
+            with absent, self._registry.visit(name) as session:
+                await self._withdraw_erased(session)
 
     def on_commit(self, commit: Commit) -> FollowUp | None:
         if commit.loaded is None:
@@ -155,6 +156,20 @@ class Worker:
         running = int(self.builder.slots.borrowed_tokens + self._model_slots.borrowed_tokens)
         queued = max(0, len(self._builtin) + len(self._model) - running)
         return structs.replace(self._figures, running=running, queued=queued)
+
+    async def _withdraw_erased(self, session: Session) -> None:
+        """Make the current notes again without what was erased, and remove all that have it."""
+        with await session.read() as view:
+            status = self._statuses.open(view)
+            try:
+                if has_checkpoints(view):
+                    await self.catch_up(view, view.leaf)
+            except (Stale, NeedsRepair):
+                pass  # No notes are better than those.
+            async with status.committing:
+                await remove_erased(view)
+        await self.show(session)
+        await session.disk.sync_folder(session.folder)
 
     async def _show_named(self, name: str) -> None:
         with self._registry.visit(name) as session:

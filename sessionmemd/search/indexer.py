@@ -19,6 +19,7 @@ from sessionmemd.search.index_file import IndexFile, Manifest
 from sessionmemd.search.segment import Output, Spoilt
 from sessionmemd.sessions.catalog import Catalog, Found
 from sessionmemd.sessions.commits import Change, Commit
+from sessionmemd.sessions.erasures import Erasure
 from sessionmemd.sessions.registry import Registry
 from sessionmemd.sessions.session import NoSession, Session
 from sessionmemd.sessions.view import View
@@ -78,15 +79,18 @@ class Indexer:
             while not await self._advance(session):
                 pass
 
-    async def discard(self, name: str) -> None:
-        """Remove the session's index, with any batch under way. It is made again as needed.
+    async def erase(self, erasure: Erasure) -> None:
+        for name in erasure.sessions:
+            await self.discard(name)
 
-        This is how an entry's words leave the index at once, when `coverage` no longer gives them.
-        """
+    async def discard(self, name: str) -> None:
+        """Remove the session's index, with any batch under way. It is made again as needed."""
         with self._registry.visit(name) as session:
             async with self._lock_of(name):
                 self._remove(session)
-        self._schedule(name)
+                if session.exists():
+                    await self._disk.sync_folder(session.folder)
+                    self._schedule(name)
 
     @contextlib.contextmanager
     def searching(self) -> Iterator[None]:

@@ -74,10 +74,10 @@ class Daemon:
         self.waits = Waits(settings.limits.waiters)
         self.metrics = Metrics()
         self.disk_use = DiskUse(disk)
-        self.registry.subscribe(self.catalog.on_commit)
-        self.registry.subscribe(self.worker.on_commit)
-        self.registry.subscribe(self.indexer.on_commit)
-        self.registry.subscribe(self.collector.on_commit)
+        self.registry.subscribe(self.catalog)
+        self.registry.subscribe(self.worker)
+        self.registry.subscribe(self.indexer)
+        self.registry.subscribe(self.collector)
 
 
 @contextlib.asynccontextmanager
@@ -94,6 +94,7 @@ async def open_daemon(
         tasks.start_soon(daemon.catalog.run)
         tasks.start_soon(daemon.collector.run)
         tasks.start_soon(daemon.briefing.run)
+        tasks.start_soon(daemon.registry.erasures.finish_cut_short)
         tasks.start_soon(tidy_up, daemon.registry)
         yield daemon
         await daemon.registry.finish_commits()

@@ -25,11 +25,13 @@ from sessionmemd.formats.fields import text_field
 from sessionmemd.sessions import catalog_row, folders
 from sessionmemd.sessions.catalog_row import Row
 from sessionmemd.sessions.commits import Commit
+from sessionmemd.sessions.erasures import Erasure
 from sessionmemd.sessions.registry import Registry
 from sessionmemd.sessions.session import NoSession, Session
 from sessionmemd.sessions.wakeup import Wakeup
 from sessionmemd.storage.fingerprint import Fingerprint
 from sessionmemd.storage.pacing import Pacer
+from sessionmemd.storage.scratch import remove_synced
 from sessionmemd.transcript.reader import FileChanged
 
 log = structlog.get_logger()
@@ -182,13 +184,14 @@ class Catalog:
             await self.refresh(name)
             await pacer.yield_if_due()
 
-    async def discard(self, name: str) -> None:
-        """Make the session's row again from its transcript, with nothing of the saved one."""
-        async with self._reading:
-            self._disk.remove(f"{_folder_of(name)}/{catalog_row.OVERVIEW}")
-            self._drop(name)
-            self._mark_stale(name)
-        await self.refresh(name)
+    async def erase(self, erasure: Erasure) -> None:
+        """Make the rows again from their transcripts, with nothing of the saved ones."""
+        for name in erasure.sessions:
+            async with self._reading:
+                await remove_synced(self._disk, folders.folder_of(name), catalog_row.OVERVIEW)
+                self._drop(name)
+                self._mark_stale(name)
+            await self.refresh(name)
 
     async def scan(self) -> list[Found]:
         """Survey the store, and return every session, in no order."""
@@ -237,7 +240,7 @@ class Catalog:
 
     def _order_in(self, place: str, name: str) -> tuple[bool, str] | None:
         """Return None if the session is plainly in another project than `place`."""
-        row, folder = self._rows.get(name), _folder_of(name)
+        row, folder = self._rows.get(name), folders.folder_of(name)
         if row and row.project:
             return (True, "") if _holds(row.project, place) else None
         header = folders.peek_header(self._disk, folder)
@@ -315,10 +318,6 @@ class Catalog:
                 del self._projects[row.project], self._revisions[row.project]
             for clock, order in self._orders.items():
                 del order[bisect_left(order, place_of(row, clock))]
-
-
-def _folder_of(name: str) -> str:
-    return f"{folders.SESSIONS}/{folders.folder_name(name)}"
 
 
 def _holds(project: str, place: str) -> bool:

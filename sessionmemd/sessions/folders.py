@@ -51,6 +51,10 @@ def folder_name(session: str) -> str:
     return f"{slug}-{hashlib.sha256(session.encode()).hexdigest()[:24]}"
 
 
+def folder_of(session: str) -> str:
+    return f"{SESSIONS}/{folder_name(session)}"
+
+
 def encode_nameplate(session: str) -> bytes:
     return msgspec.json.encode(_Nameplate(version=1, session=session)) + b"\n"
 

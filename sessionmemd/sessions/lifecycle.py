@@ -1,4 +1,4 @@
-"""Creating, forking, repairing and deleting a session. Each is safe to repeat."""
+"""Creating, forking and repairing a session. Each is safe to repeat."""
 
 from collections.abc import Iterable
 from itertools import chain
@@ -6,12 +6,11 @@ from itertools import chain
 from sessionmem.protocol import jsontext
 from sessionmem.protocol.errors import Conflict, Exists
 from sessionmem.protocol.replies import Damage
-from sessionmemd.sessions import folders, rewrite, trash
+from sessionmemd.sessions import folders, rewrite
 from sessionmemd.sessions.lease import Peer
 from sessionmemd.sessions.loading import checksum_of
 from sessionmemd.sessions.session import NoSession, Session
 from sessionmemd.sessions.view import View
-from sessionmemd.sessions.writer import Writer
 from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.fork import fork_entries
 from sessionmemd.transcript.header import make_header, now
@@ -73,20 +72,6 @@ async def repair(session: Session, peer: Peer) -> list[Damage]:
     return view.index.damage
 
 
-async def delete(session: Session, peer: Peer, header_id: str | None) -> None:
-    async with session.exclusive() as writer:
-        if await _may_delete(session, writer, peer, header_id):
-            await writer.discard()
-
-
-async def purge(session: Session, peer: Peer, header_id: str | None) -> None:
-    """Remove the session for good, with all that the trash holds under its name."""
-    async with session.exclusive() as writer:
-        if await _may_delete(session, writer, peer, header_id):
-            await writer.discard()
-            await trash.destroy(session.disk, trash.trashed_copies(session.disk, session.folder))
-
-
 async def _create_once(
     session: Session, peer: Peer, header: bytes, entries: Iterable[bytes]
 ) -> None:
@@ -110,15 +95,6 @@ def _require_retry(view: View, header: bytes) -> None:
     asked = jsontext.split_object(header) | {"timestamp": stored.get("timestamp", b"null")}
     if not jsontext.same_value(view.index.header, jsontext.join_object(asked)):
         raise Conflict(f'session "{name}" already has this id, with another header; use a new id')
-
-
-async def _may_delete(session: Session, writer: Writer, peer: Peer, header_id: str | None) -> bool:
-    if header_id and header_id_of(session) not in (None, header_id):
-        return False  # A late retry: the session that it meant is gone, and this is a newer one.
-    if session.lease.is_held_by(peer):
-        await writer.notice_changes()
-    session.lease.check_write(peer)
-    return True
 
 
 def header_id_of(session: Session) -> object:

@@ -8,6 +8,8 @@ from sessionmem.protocol.replies import Pruned
 from sessionmem.protocol.requests import Clock
 from sessionmemd.sessions import folders, trash
 from sessionmemd.sessions.catalog import Catalog, Filter
+from sessionmemd.sessions.deleting import with_subagents
+from sessionmemd.sessions.erasures import Cause, Erasure
 from sessionmemd.sessions.registry import Registry
 from sessionmemd.storage.fingerprint import Fingerprint
 from sessionmemd.storage.folder_size import measure_folder
@@ -47,11 +49,13 @@ async def plan_prune(
     cutoff = time.time() - older_than
     present = {found.folder for found in await catalog.scan()}
     await catalog.refresh_all()
-    for row in list(catalog.rows(Filter(), clock)):
-        if (row.modified if clock == "modified" else row.updated) >= cutoff:
-            continue
+    rows = {row.name: row for row in catalog.rows(Filter(), clock)}
+    old = [name for name, row in rows.items() if getattr(row, clock) < cutoff]
+    plan.in_use = list(filter(registry.is_in_use, old))
+    unused = [name for name in old if name not in plan.in_use]
+    for row in filter(None, map(rows.get, await with_subagents(disk, catalog, unused))):
         if registry.is_in_use(row.name):
-            plan.in_use.append(row.name)
+            plan.in_use += [] if row.name in plan.in_use else [row.name]
         else:
             size = await measure_folder(disk, row.folder, pacer)
             plan.sessions[row.name] = _Target(row.fingerprint, size)
@@ -68,6 +72,11 @@ async def plan_prune(
 
 async def carry_out(registry: Registry, plan: PrunePlan) -> None:
     """A session that has come into use or changed since it was found moves to `in_use`."""
+    async with registry.erasures.announcing(Erasure(Cause.REMOVED, tuple(plan.sessions))):
+        await _remove(registry, plan)
+
+
+async def _remove(registry: Registry, plan: PrunePlan) -> None:
     discarded = []
     for name, target in list(plan.sessions.items()):
         with registry.visit(name) as session:

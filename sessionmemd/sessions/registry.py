@@ -7,10 +7,12 @@ session cannot give it a second owner.
 import contextlib
 from collections import Counter
 from collections.abc import Iterator
+from typing import Protocol
 
 from sessionmem.protocol.replies import CacheFigures
 from sessionmemd.sessions.cache import Cache
-from sessionmemd.sessions.commits import Publisher, Subscriber
+from sessionmemd.sessions.commits import Commit, FollowUp, Publisher
+from sessionmemd.sessions.erasures import Erasure, Erasures
 from sessionmemd.sessions.forgotten import Forgotten
 from sessionmemd.sessions.session import Session
 from sessionmemd.sessions.wakeup import Wakeup
@@ -18,10 +20,21 @@ from sessionmemd.storage.disk import Disk
 from sessionmemd.storage.open_files import OpenFiles
 
 
+class DerivedStore(Protocol):
+    """Whatever keeps something that it took from transcripts. It cannot leave out erasing."""
+
+    def on_commit(self, commit: Commit) -> FollowUp | None:
+        """See `Subscriber` in commits.py."""
+
+    async def erase(self, erasure: Erasure) -> None:
+        """See `Eraser` in erasures.py."""
+
+
 class Registry:
     def __init__(self, disk: Disk, cache_bytes: int) -> None:
         self.disk = disk
         self.released = Wakeup()
+        self.erasures = Erasures(disk)
         self._cache = Cache(cache_bytes)
         self._files = OpenFiles(disk)
         self._publisher = Publisher()
@@ -32,9 +45,10 @@ class Registry:
         self._hits = 0
         self._misses = 0
 
-    def subscribe(self, subscriber: Subscriber) -> None:
-        """Have `subscriber` told of every session's commits."""
-        self._publisher.subscribe(subscriber)
+    def subscribe(self, store: DerivedStore) -> None:
+        """Have `store` told of every session's commits, and of every erasure."""
+        self._publisher.subscribe(store.on_commit)
+        self.erasures.subscribe(store.erase)
 
     @contextlib.contextmanager
     def use(self, name: str) -> Iterator[Session]:

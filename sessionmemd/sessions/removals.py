@@ -29,7 +29,7 @@ def is_removed(disk: Disk, key: str) -> bool:
 
 async def note_removal(disk: Disk, name: str, folder: str) -> None:
     """Call it before the session goes. One that no agent's file can hold leaves no mark."""
-    key = _key_of(name, folders.peek_header(disk, folder))
+    key = key_of(name, folders.peek_header(disk, folder))
     if key is None:
         return
     await disk.ensure_folder(REMOVED)
@@ -38,7 +38,7 @@ async def note_removal(disk: Disk, name: str, folder: str) -> None:
     await disk.sync_folder(REMOVED)
 
 
-def _key_of(name: str, header: Fields) -> str | None:
+def key_of(name: str, header: Fields) -> str | None:
     header_id, parts = text_field(header, "id"), name.split("/")
     if not header_id:
         return None
@@ -49,6 +49,12 @@ def _key_of(name: str, header: Fields) -> str | None:
         below = [posixpath.basename(unquote(part)).removeprefix("agent-") for part in parts[3:]]
         return "/".join([ClaudeCode.agent, parts[2], *below])
     return pi_key(header) if name.partition("@")[0] == header_id.partition("@")[0] else None
+
+
+def parent_by_name(name: str) -> str | None:
+    """`DaemonStore` tells a subagent's parent only by the name that it gives the session."""
+    parts = name.split("/")
+    return "/".join(parts[:3]) if parts[0] == ClaudeCode.dialect and len(parts) == 4 else None
 
 
 def _mark(key: str) -> str:

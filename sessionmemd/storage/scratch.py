@@ -45,3 +45,10 @@ def replace_unsynced(disk: Disk, path: str, data: bytes) -> None:
         with disk.create(scratch) as file:
             file.write_all(data)
         disk.rename(scratch, path)
+
+
+async def remove_synced(disk: Disk, folder: str, name: str) -> None:
+    """Remove a file if it is there, so that no crash brings its words back."""
+    if disk.stat(f"{folder}/{name}"):
+        disk.remove(f"{folder}/{name}")
+        await disk.sync_folder(folder)

@@ -1,4 +1,4 @@
-"""The promises to users of the released commit, tested against that commit's own code.
+"""The promises to users of the released commits, tested against those commits' own code.
 
 programs/ holds what a user might have written for it. Those run in processes of their own, on the
 code of either version.
@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.outside import ROOT, program
 
-RELEASED = "87f4ce6"
+RELEASES = ["87f4ce6", "bf06fed"]
 
 
 class Version:
@@ -44,13 +44,22 @@ class Version:
         return outcome.stdout
 
 
+@pytest.fixture(scope="session", params=RELEASES)
+def released(request, tmp_path_factory):
+    return check_out(request.param, tmp_path_factory)
+
+
 @pytest.fixture(scope="session")
-def released(tmp_path_factory):
+def last_release(tmp_path_factory):
+    return check_out(RELEASES[-1], tmp_path_factory)
+
+
+def check_out(commit, tmp_path_factory):
     parts = ["sessionmemd", "clients", "systemd"]
-    export = [program("git"), "archive", RELEASED, *parts]
+    export = [program("git"), "archive", commit, *parts]
     archive = subprocess.run(export, cwd=ROOT, capture_output=True)
     if archive.returncode:
-        pytest.skip(f"the history of this checkout lacks {RELEASED}")
+        pytest.skip(f"the history of this checkout lacks {commit}")
     root = tmp_path_factory.mktemp("released")
     subprocess.run([program("tar"), "-x", "-C", root], input=archive.stdout, check=True)
     return Version(root)

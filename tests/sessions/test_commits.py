@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -42,7 +43,10 @@ def test_subscribers_hear_of_each_commit_once_and_in_order(store):
         count = len(commit.loaded.index.tree) if commit.loaded else None
         heard.append((commit.session, commit.change, commit.first, count))
 
-    store.daemon.registry.subscribe(listen)
+    async def ignore(erasure):
+        pass
+
+    store.daemon.registry.subscribe(SimpleNamespace(on_commit=listen, erase=ignore))
     store.ok("create", session="s")
     for _ in range(2):  # The second is a retry, which changes nothing.
         store.ok("append", session="s", entries=[user("one", id="a"), user("two", id="b")])

@@ -1,14 +1,13 @@
 """Project memory: `brief`, `remember` and `forget`."""
 
-import anyio
-
 from sessionmem.protocol import replies, requests
 from sessionmem.protocol.errors import BadRequest, InvalidSession
 from sessionmemd.memory.page import Room
 from sessionmemd.server.call import Call
 from sessionmemd.server.daemon import Daemon
 from sessionmemd.sessions.catalog import Filter
-from sessionmemd.sessions.session import NoSession, Session
+from sessionmemd.sessions.erasures import Cause, Erasure
+from sessionmemd.sessions.session import NoSession
 
 _BYTES_PER_TOKEN = 5
 
@@ -48,7 +47,6 @@ async def _resolve(daemon: Daemon, text: str) -> str:
 
 
 async def _forget_entry(call: Call, name: str, entry_id: str) -> None:
-    """The entry is marked first, so that nothing is made from it again. A retry does it all."""
     daemon, view = call.daemon, await call.view(name)
     position = view.find(entry_id)
     await daemon.catalog.refresh_all()
@@ -56,25 +54,14 @@ async def _forget_entry(call: Call, name: str, entry_id: str) -> None:
     # A copy keeps its time and its project, so only these sessions can hold one.
     alike = daemon.catalog.rows(Filter(row.project, None, row.started, row.updated)) if row else ()
     names = dict.fromkeys([name, *(other.name for other in alike)])
-    await view.session.forgotten.add(name, view.reader, position)
-    with anyio.CancelScope(shield=True):
-        for other in names:
-            with daemon.registry.visit(other) as session:
-                if await _has_entry(session, view.tree.ids[position]):
-                    await _remove_traces(daemon, session)
+    holders = [other for other in names if await _has_entry(daemon, other, entry_id)]
+    async with daemon.registry.erasures.announcing(Erasure(Cause.FORGOTTEN, tuple(holders))):
+        await view.session.forgotten.add(name, view.reader, position)
 
 
-async def _has_entry(session: Session, entry_id: str) -> bool:
+async def _has_entry(daemon: Daemon, name: str, entry_id: str) -> bool:
     try:
-        with await session.read() as view:
-            return view.tree.positions.get(entry_id) in view.find_forgotten()
+        with daemon.registry.visit(name) as session, await session.read() as view:
+            return entry_id in view.tree.positions
     except (NoSession, InvalidSession):
         return False
-
-
-async def _remove_traces(daemon: Daemon, session: Session) -> None:
-    daemon.collector.discard(session)
-    await daemon.catalog.discard(session.name)
-    await daemon.indexer.discard(session.name)
-    await daemon.worker.withdraw_forgotten(session)
-    await daemon.disk.sync_folder(session.folder)
