@@ -1,6 +1,6 @@
 import pytest
 
-from sessionmemd.masking import mask, mask_and_count, scrub
+from sessionmemd.masking import scrub
 
 # Put together here, so that no scanner takes this file for a leak.
 BODY = "Ab3dEf6hIj9lMn2pQr5tUv8xYz1bCd4fGh7j"
@@ -18,7 +18,7 @@ PREFIXES = "sk- sk-ant-api03- sk-proj- sk_live_ ghp_ github_pat_ glpat- xoxb- AI
     ],
 )
 def test_a_credential_is_masked_by_its_shape(secret):
-    assert mask(f"İ 用{secret}, then") == "İ 用[masked], then"
+    assert scrub(f"İ 用{secret}, then") == "İ 用[masked], then"
 
 
 @pytest.mark.parametrize(
@@ -73,9 +73,9 @@ def test_a_credential_is_masked_by_its_shape(secret):
     ],
 )
 def test_a_credential_is_masked_by_its_label(around):
-    masked = mask(around.format("hunter2hunter2"))
+    masked = scrub(around.format("hunter2hunter2"))
     assert masked == around.format("[masked]")
-    assert mask(masked) == masked
+    assert scrub(masked) == masked
 
 
 @pytest.mark.parametrize(
@@ -92,12 +92,7 @@ def test_a_credential_is_masked_by_its_label(around):
     ],
 )
 def test_the_whole_value_goes_and_nothing_else(text, masked):
-    assert mask(text) == masked
-
-
-def test_credentials_are_counted_once_each():
-    text = f"GITHUB_TOKEN=ghp_{BODY} mysql -phunter2 # [masked]"
-    assert mask_and_count(text) == ("GITHUB_TOKEN=[masked] mysql -p[masked] # [masked]", 2)
+    assert scrub(text) == masked
 
 
 def test_a_colour_code_does_not_hide_a_credential():
@@ -109,11 +104,11 @@ def test_a_colour_code_does_not_hide_a_credential():
     "unit", ["token:", 'key="', "key=a.", "://a:", "eyJ-", "mysql ", "cookie:a", "sk-", "echo a|"]
 )
 def test_text_made_of_near_misses_does_not_hang(unit):
-    assert mask(unit * 20_000 + " end").endswith((" end", "[masked]"))
+    assert scrub(unit * 20_000 + " end").endswith((" end", "[masked]"))
 
 
 def test_a_private_key_that_was_cut_short_is_masked_to_the_end():
-    assert mask(f"key:\n{PEM}\n{BODY}") == "key:\n[masked]"
+    assert scrub(f"key:\n{PEM}\n{BODY}") == "key:\n[masked]"
 
 
 @pytest.mark.parametrize(
@@ -143,4 +138,4 @@ def test_a_private_key_that_was_cut_short_is_masked_to_the_end():
     ],
 )
 def test_ordinary_text_is_left_alone(text):
-    assert mask(text) == text
+    assert scrub(text) == text

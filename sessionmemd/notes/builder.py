@@ -10,6 +10,7 @@ from msgspec import Raw, Struct, structs
 
 from sessionmemd.formats import Message
 from sessionmemd.formats.fields import text_field
+from sessionmemd.masking import Masker
 from sessionmemd.notes.builtin.state import UnreadableState
 from sessionmemd.notes.checkpoints import (
     Checkpoint,
@@ -42,7 +43,7 @@ class Stale(Exception):
 
 
 class Piece(Struct):
-    """The messages after one entry, up to and including the one at `end`."""
+    """The masked messages after one entry, up to and including the one at `end`."""
 
     end: int
     messages: list[Message] = []
@@ -106,6 +107,7 @@ class CheckpointBuilder:
     async def summarize(self, view: View, checkpoint: Checkpoint, max_tokens: int | None) -> str:
         foreign = checkpoint.foreign_summary
         earlier = _summary_at(view.reader, view.find(foreign)) if foreign else ""
+        earlier = (await view.masker()).text(earlier)
         summarize = partial(self._extractor.summarize, _inputs(checkpoint), checkpoint.notes)
         return await self._run(view, partial(summarize, earlier, max_tokens))
 
@@ -183,21 +185,22 @@ async def read_piece(view: View, after: int, end: int, leaf: int, size: int) -> 
     piece.forgotten = forgotten_ids(view, piece.end)
     edits = find_edits(tree, tree.ancestry(leaf))
     longest = max((tree.lengths[position] for position in positions), default=0)
-    await run_steps(_fill_piece(piece, view.reader, positions, edits), longest)
+    masker = await view.masker()
+    await run_steps(_fill_piece(piece, view.reader, positions, edits, masker), longest)
     return piece
 
 
 def _fill_piece(
-    piece: Piece, reader: Reader, positions: list[int], edits: dict[int, int]
+    piece: Piece, reader: Reader, positions: list[int], edits: dict[int, int], masker: Masker
 ) -> Iterator[None]:
-    for position, message in messages_at(reader, positions, edits):
+    for position, message in messages_at(reader, positions, edits, masker):
         if message.id in piece.forgotten:
             continue
         if reader.tree.kinds[position] != Kind.COMPACTION:
             piece.messages.append(message)
         elif position not in edits:
             tail = said_only_in_tail(reader, position)
-            piece.messages += [interpret(message.id, text) for text in tail]
+            piece.messages += [interpret(message.id, text, masker) for text in tail]
             if _is_foreign(reader, position):
                 piece.foreign_summary = message.id
         yield

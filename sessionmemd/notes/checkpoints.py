@@ -16,6 +16,7 @@ import msgspec
 from msgspec import Raw, Struct, structs
 
 from sessionmem.protocol.errors import Busy
+from sessionmemd.masking import EXACT
 from sessionmemd.sessions.view import View
 from sessionmemd.storage.scratch import scratch_path, write_synced
 from sessionmemd.transcript.context import find_edits
@@ -215,7 +216,7 @@ def _surviving(source: Tree, fork: Tree, entry_id: str | None) -> str | None:
 def _is_tool_result(view: View, position: int) -> bool:
     if view.tree.kinds[position] == Kind.TOOL_RESULT:
         return True
-    message = said_at(view.reader, position, {})
+    message = said_at(view.reader, position, {}, EXACT)
     return message is not None and message.role == "tool"
 
 

@@ -17,6 +17,7 @@ from msgspec import structs
 from sessionmem.protocol.errors import InvalidSession, SessionMemError
 from sessionmem.protocol.replies import Decision, Extraction, ExtractionFigures, Outcome, Sampled
 from sessionmemd.formats import Message
+from sessionmemd.masking import EXACT
 from sessionmemd.model.api import ModelError
 from sessionmemd.notes.builder import CheckpointBuilder, Stale
 from sessionmemd.notes.checkpoints import (
@@ -271,5 +272,5 @@ def _answers_since(view: View, mark: Mark | None) -> Iterator[Message]:
     positions = (position for run in backwards for position in reversed(run))
     for position in islice(positions, _RECENT_ENTRIES):
         may_answer = view.tree.kinds[position] in _ANSWERING_KINDS
-        if may_answer and (message := said_at(view.reader, position, {})):
+        if may_answer and (message := said_at(view.reader, position, {}, EXACT)):
             yield message

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from sessionmem.protocol.replies import Role
 from sessionmemd.formats import Message
+from sessionmemd.masking import WITHOUT_PRIVATE
 from sessionmemd.transcript.context import find_edits
 from sessionmemd.transcript.conversation import interpret, messages_at, said_at, said_only_in_tail
 from sessionmemd.transcript.envelope import Kind
@@ -66,7 +67,7 @@ def read_entries(
 ) -> Iterator[tuple[int, list[Message]]]:
     """Yield each position with the messages that it brings, which may be none."""
     tree = reader.tree
-    said = messages_at(reader, positions, {})
+    said = messages_at(reader, positions, {}, WITHOUT_PRIVATE)
     next_position, message = -1, None
     for position in positions:
         if next_position < position:
@@ -74,10 +75,13 @@ def read_entries(
         messages = [message] if message and next_position == position else []
         if tree.kinds[position] == Kind.COMPACTION:
             with contextlib.suppress(NeedsRepair):
-                messages += [interpret("", text) for text in said_only_in_tail(reader, position)]
+                messages += [
+                    interpret("", text, WITHOUT_PRIVATE)
+                    for text in said_only_in_tail(reader, position)
+                ]
         elif tree.kinds[position] == Kind.CONTEXT_EDIT and position in tree.links:
             target = tree.links[position]
-            messages += filter(None, [said_at(reader, target, {target: position})])
+            messages += filter(None, [said_at(reader, target, {target: position}, WITHOUT_PRIVATE)])
         # An edit is another wording of its target.
         edited = tree.links.get(position) if tree.kinds[position] == Kind.CONTEXT_EDIT else None
         yield position, [] if position in forgotten or edited in forgotten else messages

@@ -8,8 +8,10 @@ from msgspec import UNSET
 
 from sessionmem.protocol.errors import InvalidSession, NotFound
 from sessionmem.protocol.requests import LeafChoice
+from sessionmemd.masking import Masker
 from sessionmemd.sessions.forgotten import Forgotten
 from sessionmemd.sessions.loading import Loaded
+from sessionmemd.sessions.secrets import secrets_of
 from sessionmemd.storage.disk import Disk
 from sessionmemd.storage.open_files import SharedFile
 from sessionmemd.transcript.reader import FileChanged, Reader
@@ -57,6 +59,11 @@ class View:
     def find_forgotten(self) -> frozenset[int]:
         """Return the positions of the entries that notes, briefs and search must leave out."""
         return self.session.forgotten.find(self.session.name, self.reader)
+
+    async def masker(self) -> Masker:
+        """Return what masks this conversation: it knows the secrets of all its entries."""
+        secrets = secrets_of(self.tree)
+        return await secrets.masker(self.reader, self.count, self.session.disk, self.session.folder)
 
     def choose_leaf(self, choice: LeafChoice) -> int:
         if choice is UNSET:

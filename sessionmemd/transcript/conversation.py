@@ -1,5 +1,9 @@
-"""Entries as dialect-free messages, for those who read what was said: notes and search."""
+"""Entries as dialect-free messages, for those who read what was said: notes and search.
 
+Each reader must say what to `hide`. What it derives from masked messages can hold no secret.
+"""
+
+import contextlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
@@ -10,6 +14,7 @@ from sessionmem.protocol import jsontext
 from sessionmemd.formats import Message, read_entry, read_message
 from sessionmemd.formats.fields import as_fields
 from sessionmemd.formats.tools import OWN_CALL_HINTS
+from sessionmemd.masking import EXACT, Filter, Masker
 from sessionmemd.transcript.context import (
     SPEAKING_KINDS,
     message_at,
@@ -18,7 +23,8 @@ from sessionmemd.transcript.context import (
 )
 from sessionmemd.transcript.envelope import Kind, read_value
 from sessionmemd.transcript.reader import Reader
-from sessionmemd.transcript.tree import NO_ENTRY
+from sessionmemd.transcript.secrets import filtered, secrets_of
+from sessionmemd.transcript.tree import NO_ENTRY, NeedsRepair
 
 # Entries that give no message may stand among those that a tail repeats.
 _TAIL_SLACK = 64
@@ -29,7 +35,7 @@ _SAYING_KINDS = SPEAKING_KINDS | {Kind.COMPACTION}
 
 
 def messages_at(
-    reader: Reader, positions: Iterable[int], edits: Mapping[int, int]
+    reader: Reader, positions: Iterable[int], edits: Mapping[int, int], hide: Filter
 ) -> Iterator[tuple[int, Message]]:
     """Yield what the entries say after `edits`, leaving out those that say nothing.
 
@@ -53,7 +59,7 @@ def messages_at(
             message = msgspec.structs.replace(message, results=tuple(marked))
         # Some applications give every call the same id.
         own_calls.difference_update(result.call_id for result in message.results)
-        yield position, message
+        yield position, filtered(message, hide)
 
 
 def entry_at(reader: Reader, position: int, edits: Mapping[int, int]) -> bytes | None:
@@ -76,12 +82,34 @@ def interpret_entry(entry: bytes) -> Message | None:
     return read_entry(as_fields(read_value(entry)))
 
 
-def said_at(reader: Reader, position: int, edits: Mapping[int, int]) -> Message | None:
+def said_at(
+    reader: Reader, position: int, edits: Mapping[int, int], hide: Filter
+) -> Message | None:
     """Return what one entry says after `edits`. A compaction says nothing new, and gives None."""
     text = entry_at(reader, position, edits)
     if text is None or reader.tree.kinds[position] == Kind.COMPACTION:
         return None
-    return interpret_entry(text)
+    message = interpret_entry(text)
+    return message and filtered(message, hide)
+
+
+def secrets_at(reader: Reader, position: int) -> set[str]:
+    """Return the secrets that one entry gives away."""
+    tree, text = reader.tree, entry_at(reader, position, {})
+    said = [interpret_entry(text)] if text else []
+    if tree.kinds[position] == Kind.COMPACTION:
+        with contextlib.suppress(NeedsRepair):
+            said += [interpret("", each, EXACT) for each in said_only_in_tail(reader, position)]
+    elif tree.kinds[position] == Kind.CONTEXT_EDIT and position in tree.links:
+        target = tree.links[position]
+        said.append(said_at(reader, target, {target: position}, EXACT))
+    return {secret for message in said if message for secret in secrets_of(message)}
+
+
+def learn_masker(reader: Reader) -> Masker:
+    """Read the whole conversation for its secrets. The daemon has `View.masker` for that."""
+    found = (secrets_at(reader, position) for position in range(len(reader.tree)))
+    return Masker(frozenset[str]().union(*found))
 
 
 def said_only_in_tail(reader: Reader, compaction: int) -> list[bytes]:
@@ -111,5 +139,5 @@ def _canonical(message: bytes) -> bytes:
     return msgspec.json.encode(read_value(message), order="sorted")
 
 
-def interpret(entry_id: str, message: bytes) -> Message:
-    return read_message(entry_id, read_value(message))
+def interpret(entry_id: str, message: bytes, hide: Filter) -> Message:
+    return filtered(read_message(entry_id, read_value(message)), hide)

@@ -12,6 +12,7 @@ from sessionmemd.cli.terminal import remark
 from sessionmemd.formats import Message
 from sessionmemd.formats.fields import Fields, text_field
 from sessionmemd.formats.overview import Overview
+from sessionmemd.masking import WITHOUT_PRIVATE
 from sessionmemd.transcript.context import SPEAKING_KINDS, find_edits
 from sessionmemd.transcript.conversation import entry_at, messages_at
 from sessionmemd.transcript.envelope import read_value
@@ -54,7 +55,7 @@ def fetch_source(snapshot: Snapshot, leaf: str | None) -> ExportSource:
         cwd=text_field(snapshot.description.header or {}, "cwd"),
         models=[model for model, _ in uses.most_common(_MODELS_NAMED)],
         notes=_fetch_notes(snapshot, tree.id_at(end)),
-        messages=list(messages_at(reader, sorted(shown), edits)),
+        messages=list(messages_at(reader, sorted(shown), edits, WITHOUT_PRIVATE)),
         forks=_find_forks(tree, branch),
     )
 

@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 
-import anyio.to_thread
-from msgspec import UNSET, structs
+from msgspec import UNSET
 
 from sessionmem.protocol import replies, requests
 from sessionmem.protocol.errors import BadRequest, Conflict, NotFound
 from sessionmemd.formats import Message
-from sessionmemd.masking import MASK, SECRET_FIELD, scrub
+from sessionmemd.masking import EXACT, Filter
 from sessionmemd.server.call import Call
 from sessionmemd.sessions.view import View
 from sessionmemd.storage.pacing import run_steps
@@ -40,13 +39,14 @@ async def read_messages(call: Call, request: requests.ReadMessages) -> replies.M
     later = [range(max(run.start, start), run.stop) for run in ancestry]
     awaited = NO_ENTRY if request.around is None else view.find(request.around)
     forgotten = view.find_forgotten()
+    hide = await view.masker() if request.mask else EXACT
     page: list[replies.Message] = []
     cursor = None
 
     def fill_page() -> Iterator[None]:
         nonlocal cursor
         room = PAGE_BYTES
-        for position, message in _shown(view.reader, chain(*later), edits, forgotten):
+        for position, message in _shown(view.reader, chain(*later), edits, forgotten, hide):
             room -= tree.lengths[position]
             if len(page) == limit or (page and room < 0 and position > awaited):
                 cursor = f"messages:{leaf}:{tree.digest_at(leaf):08x}:{position}"
@@ -55,8 +55,6 @@ async def read_messages(call: Call, request: requests.ReadMessages) -> replies.M
             yield
 
     await run_steps(fill_page(), tree.longest_in(later))
-    if request.mask:
-        page = await anyio.to_thread.run_sync(list, map(_masked, page))
     return replies.MessagePage(page, cursor, [tree.ids[position] for position in sorted(forgotten)])
 
 
@@ -88,7 +86,7 @@ async def _start_around(
     """Go back from `centre` over half of a page, in messages and in bytes."""
     earlier = [range(run.start, min(run.stop, centre)) for run in reversed(ancestry)]
     backwards = chain.from_iterable(map(reversed, earlier))
-    shown = _shown(view.reader, backwards, edits, view.find_forgotten())
+    shown = _shown(view.reader, backwards, edits, view.find_forgotten(), EXACT)
     start = centre
 
     def go_back() -> Iterator[None]:
@@ -105,10 +103,14 @@ async def _start_around(
 
 
 def _shown(
-    reader: Reader, positions: Iterable[int], edits: Mapping[int, int], forgotten: frozenset[int]
+    reader: Reader,
+    positions: Iterable[int],
+    edits: Mapping[int, int],
+    forgotten: frozenset[int],
+    hide: Filter,
 ) -> Iterator[tuple[int, Message]]:
     """Leave out what was forgotten, and what holds only reasoning."""
-    for position, said in messages_at(reader, positions, edits):
+    for position, said in messages_at(reader, positions, edits, hide):
         if position in forgotten:
             continue
         if said.text or said.calls or said.results or said.images or said.role == "summary":
@@ -121,19 +123,3 @@ def _as_reply(message: Message) -> replies.Message:
     return replies.Message(
         message.id, message.role, message.time, message.text, calls, results, message.images
     )
-
-
-def _masked(message: replies.Message) -> replies.Message:
-    calls = [structs.replace(c, arguments=_masked_value(c.arguments)) for c in message.calls]
-    results = [structs.replace(each, text=scrub(each.text)) for each in message.results]
-    return structs.replace(message, text=scrub(message.text), calls=calls, results=results)
-
-
-def _masked_value(value: object, name: str = "") -> object:
-    if SECRET_FIELD.search(name) and isinstance(value, str | list | dict):
-        return MASK
-    if isinstance(value, dict):
-        return {key: _masked_value(member, key) for key, member in value.items()}
-    if isinstance(value, list):
-        return [_masked_value(member) for member in value]
-    return scrub(value) if isinstance(value, str) else value

@@ -1,4 +1,4 @@
-"""Masks credentials in text that is shown to a model or leaves the store.
+"""Finds the credentials in a text.
 
 A secret is told by its own shape (an issuer's prefix, a private key), by its place (a URL, a
 header, a program's flag) or by a label before it. Every rule takes linear time on any input.
@@ -6,10 +6,6 @@ header, a program's flag) or by a label before it. Every rule takes linear time 
 
 import re
 from collections.abc import Iterator
-
-MASK = "[masked]"
-# The names of a tool's arguments whose values are secret, whatever their shape.
-SECRET_FIELD = re.compile(r"passw|secret|token|api[_-]?key|authorization|cookie", re.IGNORECASE)
 
 # The prefixes by which issuers mark their keys, and what follows them.
 _ISSUED = (
@@ -113,36 +109,6 @@ _CODE = re.compile(
 )
 # No word is as long. Masking such a value unseen keeps labels inside it from being read again.
 _LONG_VALUE = 80
-
-_ESCAPE_CODE = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
-_UNSEEN = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u202a-\u202e\u2066-\u2069\ufeff]")
-
-
-def scrub(text: str) -> str:
-    """Return `text` visible and masked. In this order, no colour code can split a credential."""
-    return mask(visible(text))
-
-
-def visible(text: str) -> str:
-    """Return `text` without terminal escape codes and invisible control characters."""
-    if text.isascii() and text.isprintable():
-        return text
-    return _UNSEEN.sub("", _ESCAPE_CODE.sub("", text))
-
-
-def mask(text: str) -> str:
-    """Return `text` with each credential replaced by "[masked]". Mask first, then cut."""
-    return mask_and_count(text)[0]
-
-
-def mask_and_count(text: str) -> tuple[str, int]:
-    """Return `text` masked, and how many credentials it held."""
-    pieces = []
-    shown_from = 0
-    for start, end in find_secrets(text):
-        pieces.append(text[shown_from:start])
-        shown_from = end
-    return MASK.join([*pieces, text[shown_from:]]), len(pieces)
 
 
 def find_secrets(text: str) -> list[tuple[int, int]]:

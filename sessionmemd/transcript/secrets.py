@@ -1,0 +1,56 @@
+"""A conversation's secrets: which entries give one away, and how a message is filtered."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from sessionmemd.formats import Message
+from sessionmemd.formats.message import Answer
+from sessionmemd.formats.tools import FileUse, TodoStep, ToolCall
+from sessionmemd.masking import EXACT, Filter
+from sessionmemd.masking.filters import secrets_in
+
+
+def secrets_of(message: Message) -> set[str]:
+    """Return the secrets that an unfiltered message gives away."""
+    texts = [message.text, message.thinking, message.injected, message.approved_plan]
+    texts += [result.text for result in message.results]
+    texts += [f"{each.question} {each.answer}" for each in message.answers]
+    return secrets_in([*texts, *(call.arguments for call in message.calls)])
+
+
+def filtered(message: Message, hide: Filter) -> Message:
+    """Return the message with every text in it passed through `hide`."""
+    if type(hide) is type(EXACT):
+        return message
+    # A message holds some texts several times.
+    text = functools.cache(hide.text)
+    return replace(
+        message,
+        text=text(message.text),
+        thinking=text(message.thinking),
+        injected=text(message.injected),
+        approved_plan=text(message.approved_plan),
+        answers=tuple(Answer(text(each.question), text(each.answer)) for each in message.answers),
+        calls=tuple(_filtered_call(call, hide, text) for call in message.calls),
+        results=tuple(dataclasses.replace(each, text=text(each.text)) for each in message.results),
+    )
+
+
+def _filtered_call(call: ToolCall, hide: Filter, text: Callable[[str], str]) -> ToolCall:
+    def step(todo: TodoStep) -> TodoStep:
+        return dataclasses.replace(todo, text=text(todo.text))
+
+    files = (
+        FileUse(use.action, text(use.path), text(use.text), text(use.added)) for use in call.files
+    )
+    return dataclasses.replace(
+        call,
+        arguments=hide.value(call.arguments),
+        files=tuple(files),
+        command=text(call.command),
+        plan=call.plan and tuple(map(step, call.plan)),
+        task=call.task and step(call.task),
+    )
