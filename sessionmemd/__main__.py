@@ -6,11 +6,11 @@ import sys
 
 def main() -> None:
     if sys.argv[1:] == ["hook"]:
-        from sessionmemd.agents import hook
+        from sessionmemd.integration import hook
 
         hook.main()
     elif sys.argv[1:] == ["mcp"]:
-        from sessionmemd.agents.mcp import server
+        from sessionmemd.integration.mcp import server
 
         server.main()
     else:

@@ -1,26 +1,60 @@
-"""Plugging the daemon into Claude Code, Codex and pi. All of it is a client of the socket.
+"""The registry of agents. Each has one line here and one folder, and no other code names it.
 
-What the agents run. It starts at every turn, so it imports only the standard library:
+A folder holds these *parts*, each a module with one subclass of the base that is named here:
 
-    hook        answers one event of an agent
-    connection  a bare connection with a deadline, which starts the daemon if need be
-    records     what one hook leaves for the next, and for `doctor`
-    autostart   starting exactly one daemon where systemd does not; loaded only if none answers
+    format     how a record reads                       formats.agent.AgentFormat
+    history    where its sessions are, and in what      formats.history.History
+    hooks      its dialect of hooks, if it runs ours    integration.dialect.HookDialect
+    wiring     what `setup` changes                     integration.wiring.Wiring
+    resume     how a session goes on in it              integration.resuming.Target
 
-What models are given:
+A part is imported only when it is asked for. The hook imports this module at every turn, so it
+imports nothing slow, and neither does a folder's `__init__.py`.
 
-    mcp/       the MCP server and its four tools
-    excerpts   stored text, masked and cut to size
-
-What `setup` and `doctor` do:
-
-    wiring                   what each agent's module provides, and the changes that it plans
-    claude_code, codex, pi   one agent each
-    hook_settings            our entries in the `hooks` setting, which two agents share
-    settings_files           editing their files, with `json_edit` and `toml_edit`
-    rpc                      one question to Codex, or to our own MCP server
-    checkup                  the list of agents, and what `doctor` finds out
-    daemon_setup             getting a daemon going, with `service` for the systemd user units
-
-`units/` and `pi_package/` hold links into the repository, which a build copies into the wheel.
+`pi_package/` is no agent's folder, but pi's extension. Users' settings hold that path.
 """
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import TypeVar
+
+    Part = TypeVar("Part")
+
+
+class Agent:
+    """`name` is in `--agent` and in session names, and `program` is the command on PATH."""
+
+    def __init__(self, name: str, title: str, program: str) -> None:
+        self.name = name
+        self.title = title
+        self.program = program
+        self._folder = name.replace("-", "_")
+
+    def has(self, part: str) -> bool:
+        return os.path.exists(f"{__path__[0]}/{self._folder}/{part}.py")
+
+    def load(self, part: str, base: type[Part]) -> type[Part]:
+        """Return the one subclass of `base` that the folder's module `part` defines."""
+        module = f"{__name__}.{self._folder}.{part}"
+        __import__(module)
+        classes = (each for each in vars(sys.modules[module]).values() if isinstance(each, type))
+        own = (each for each in classes if each.__module__ == module)
+        (found,) = (each for each in own if issubclass(each, base))
+        return found
+
+
+AGENTS = (
+    Agent("claude-code", "Claude Code", program="claude"),
+    Agent("codex", "Codex", program="codex"),
+    Agent("pi", "pi", program="pi"),
+)
+
+
+def find_agent(name: str | None) -> Agent | None:
+    """People also know an agent by the name of its command."""
+    return next((agent for agent in AGENTS if name in (agent.name, agent.program)), None)

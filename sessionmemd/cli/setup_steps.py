@@ -8,12 +8,12 @@ from typing import TypeAlias
 import click
 
 from sessionmem import Client
-from sessionmemd.agents import daemon_setup
-from sessionmemd.agents.checkup import AGENTS
-from sessionmemd.agents.wiring import PROGRAM, Agent, SetupStep, WiringError, command
 from sessionmemd.cli.commands.import_ import draw_summary, import_history
 from sessionmemd.cli.invocation import RETRY_SECONDS
 from sessionmemd.cli.terminal import Terminal
+from sessionmemd.integration import daemon_setup
+from sessionmemd.integration.checkup import AGENTS
+from sessionmemd.integration.wiring import PROGRAM, Agent, SetupStep, WiringError, command
 from sessionmemd.settings import StartError
 
 _Plan: TypeAlias = list[tuple[str, list[SetupStep]]]

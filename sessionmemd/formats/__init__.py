@@ -11,6 +11,6 @@
 """
 
 from sessionmemd.formats.message import Message
-from sessionmemd.formats.reading import FORMATS, read_entry, read_message
+from sessionmemd.formats.reading import read_entry, read_message
 
-__all__ = ["FORMATS", "Message", "read_entry", "read_message"]
+__all__ = ["Message", "read_entry", "read_message"]

@@ -42,6 +42,9 @@ class Message(Struct, frozen=True):
     unknown_shape: bool = False
     # sessionmemd itself wrote `text`.
     is_own: bool = False
+    # A script sent this prompt. It is the session's request, but no person's word: it sets no rule,
+    # and what follows it is not where anyone's work stopped.
+    by_script: bool = False
 
     @property
     def is_silent(self) -> bool:

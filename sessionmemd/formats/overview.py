@@ -5,7 +5,7 @@ import re
 import msgspec
 from msgspec import Struct, structs
 
-from sessionmemd.formats import pi
+from sessionmemd.formats import native
 from sessionmemd.formats.agent import AgentFormat, Author, Title, Usage
 from sessionmemd.formats.fields import Fields, as_fields, text_field
 from sessionmemd.formats.message import Message
@@ -60,7 +60,7 @@ class Overview(Struct):
             self.agent = agent_format.agent
             self.cwd = self.cwd or text_field(record, "cwd") or None
         elif self.agent is None and "provider" in record and "model" in record:
-            self.agent = pi.AGENT
+            self.agent = native.AGENT
         if entry.get("type") == "message" and _is_message(agent_format, record):
             self._count_message(entry, time)
         elif title := _title_in(entry, agent_format, record):
@@ -112,7 +112,7 @@ def usage_in(entry: Fields, agent_format: AgentFormat | None, record: Fields) ->
             return msgspec.convert(entry["spent"], Usage)
         except msgspec.ValidationError:
             return None
-    return agent_format.usage(record) if agent_format else pi.usage(entry)
+    return agent_format.usage(record) if agent_format else native.usage(entry)
 
 
 def _is_message(agent_format: AgentFormat | None, record: Fields) -> bool:

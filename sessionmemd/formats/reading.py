@@ -1,21 +1,15 @@
 """From an entry, or a message of any dialect, to the one reading of it."""
 
+import functools
 from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from sessionmemd.formats import pi
+from sessionmemd.agents import AGENTS
+from sessionmemd.formats import native
 from sessionmemd.formats.agent import AgentFormat
-from sessionmemd.formats.claude_code import ClaudeCode
-from sessionmemd.formats.codex import Codex
 from sessionmemd.formats.fields import Fields, as_fields, read_time, text_field
 from sessionmemd.formats.message import Message
-
-FORMATS: tuple[AgentFormat, ...] = (
-    ClaudeCode(),
-    Codex(),
-)
-_BY_DIALECT = {each.dialect: each for each in FORMATS}
 
 # The entries that pi turns into messages, with the role that it gives each.
 _PI_ROLES = {
@@ -25,9 +19,16 @@ _PI_ROLES = {
 }
 
 
+@functools.cache
+def formats() -> Mapping[str, AgentFormat]:
+    """Return each registered agent's format, by its dialect."""
+    loaded = (agent.load("format", AgentFormat)() for agent in AGENTS if agent.has("format"))
+    return {each.dialect: each for each in loaded}
+
+
 def format_of(record: Fields) -> AgentFormat | None:
     """Tell a record's format by its shape."""
-    for each in FORMATS:
+    for each in formats().values():
         if each.recognizes(record):
             return each
     return None
@@ -35,8 +36,8 @@ def format_of(record: Fields) -> AgentFormat | None:
 
 def history_folders(environment: Mapping[str, str], home: str) -> dict[str, list[str]]:
     """Return the folders in which each known agent would keep its history."""
-    folders = {each.agent: each.folders(environment, home) for each in FORMATS}
-    return folders | {pi.AGENT: pi.folders(environment, home)}
+    folders = {each.agent: each.folders(environment, home) for each in formats().values()}
+    return folders | {native.AGENT: native.folders(environment, home)}
 
 
 def record_in(entry: Fields) -> tuple[AgentFormat | None, Fields]:
@@ -44,7 +45,7 @@ def record_in(entry: Fields) -> tuple[AgentFormat | None, Fields]:
     record = as_fields(entry.get("message" if entry.get("type") == "message" else "record"))
     if not record:
         return None, record
-    return _BY_DIALECT.get(text_field(entry, "dialect")) or format_of(record), record
+    return formats().get(text_field(entry, "dialect")) or format_of(record), record
 
 
 def read_message(entry_id: str, message: object) -> Message:
@@ -60,7 +61,7 @@ def read_entry(entry: Fields) -> Message | None:
     if kind == "message":
         message = _read_record(entry_id, agent_format, record)
     elif kind in _PI_ROLES:
-        message = pi.read(entry_id, {"content": "", **entry, "role": _PI_ROLES[kind]})
+        message = native.read(entry_id, {"content": "", **entry, "role": _PI_ROLES[kind]})
     else:
         return None
     if entry.get("fromAgent"):
@@ -76,5 +77,5 @@ def time_of(entry: Fields, agent_format: AgentFormat | None, record: Fields) -> 
 
 def _read_record(entry_id: str, agent_format: AgentFormat | None, record: Fields) -> Message:
     if agent_format is None:
-        return pi.read(entry_id, record)
+        return native.read(entry_id, record)
     return agent_format.read(entry_id, record) or Message(entry_id, "injected")

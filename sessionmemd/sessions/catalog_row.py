@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from sessionmem.protocol.errors import InvalidSession
-from sessionmemd.formats import pi
+from sessionmemd.formats import native
 from sessionmemd.formats.fields import text_field
 from sessionmemd.formats.overview import Overview, origin_of
 from sessionmemd.sessions import folders, ledger, rewrite
@@ -165,7 +165,7 @@ def _make_row(
         cwd=cwd,
         project=project or None,
         is_project_named=bool(project),
-        agent=origin.agent or overview.agent or (pi.AGENT if is_imported else None),
+        agent=origin.agent or overview.agent or (native.AGENT if is_imported else None),
         parent=origin.parent,
         title=overview.title,
         message_count=overview.message_count,

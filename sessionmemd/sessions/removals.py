@@ -9,7 +9,7 @@ import hashlib
 import posixpath
 from urllib.parse import unquote
 
-from sessionmemd.formats.claude_code import ClaudeCode
+from sessionmemd.agents.claude_code.format import ClaudeCode
 from sessionmemd.formats.fields import Fields, text_field
 from sessionmemd.sessions import folders
 from sessionmemd.storage.disk import Disk

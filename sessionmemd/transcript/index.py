@@ -5,7 +5,7 @@ import sys
 from msgspec import Struct, field
 
 from sessionmem.protocol.replies import Damage
-from sessionmemd.formats.claude_code import Stems
+from sessionmemd.agents.claude_code.format import Stems
 from sessionmemd.transcript.envelope import read_envelope
 from sessionmemd.transcript.totals import Totals
 from sessionmemd.transcript.tree import Tree

@@ -8,7 +8,7 @@ import sys
 START = """
 import sys
 from sessionmem import Client
-from sessionmemd.agents.autostart import ensure_daemon
+from sessionmemd.integration.autostart import ensure_daemon
 
 print(flush=True)
 sys.stdin.read()

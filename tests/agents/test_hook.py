@@ -204,5 +204,5 @@ def test_it_loads_nothing_slow(user):
     env = user.env | {"PYTHONPROFILEIMPORTTIME": "1"}
     lines = user.run("hook", input=json.dumps(event), env=env).stderr.splitlines()
     loaded = {line.rpartition("|")[2].strip() for line in lines}
-    assert "sessionmemd.agents.hook" in loaded
+    assert "sessionmemd.integration.hook" in loaded
     assert not loaded & {"asyncio", "click", "msgspec", "subprocess", "typing"}

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sessionmemd.agents import hook_settings, json_edit
-from sessionmemd.agents.claude_code import ClaudeCode
-from sessionmemd.agents.codex import Codex
-from sessionmemd.agents.hook import EVENTS
-from sessionmemd.agents.wiring import WiringError
+from sessionmemd.agents.claude_code.wiring import ClaudeCode
+from sessionmemd.agents.codex.wiring import Codex
+from sessionmemd.integration import hook_settings, json_edit
+from sessionmemd.integration.hook import EVENTS
+from sessionmemd.integration.wiring import WiringError
 
 MINE = {"matcher": "", "hooks": [{"type": "command", "command": "say é"}]}
 SETTINGS = [

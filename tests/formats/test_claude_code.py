@@ -1,7 +1,7 @@
 import pytest
 
+from sessionmemd.agents.claude_code.format import ClaudeCode
 from sessionmemd.formats import read_message
-from sessionmemd.formats.claude_code import ClaudeCode
 from sessionmemd.formats.message import Answer
 from sessionmemd.formats.tasks import TaskList
 from tests.support.records import ClaudeLog, text

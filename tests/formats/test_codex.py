@@ -1,7 +1,7 @@
 import pytest
 
+from sessionmemd.agents.codex.format import Codex
 from sessionmemd.formats import read_message
-from sessionmemd.formats.codex import Codex
 from tests.support.records import CodexLog
 
 

@@ -15,7 +15,7 @@ from sessionmemd.cli.terminal import plain
 )
 def install_service(enable: bool) -> None:
     """Have systemd start the daemon when a client needs it."""
-    from sessionmemd.agents import service
+    from sessionmemd.integration import service
     from sessionmemd.settings import StartError
 
     try:

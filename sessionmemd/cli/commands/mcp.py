@@ -22,7 +22,7 @@ def mcp(socket: Path | None, project: str | None, confine: bool) -> None:
     The tools are search_history, read_history, project_brief and remember. An agent starts this
     itself, once `setup` has told it to.
     """
-    from sessionmemd.agents.mcp import server
+    from sessionmemd.integration.mcp import server
 
     if project == "":
         raise click.BadParameter("it is empty; give a name or a folder", param_hint="--project")

@@ -47,8 +47,8 @@ def resume(
     If its agent has deleted the conversation, all of it is written back first. Another agent gets
     a new session, which starts from the notes and the latest turns. No file is ever overwritten.
     """
-    from sessionmemd.agents.wiring import WiringError
     from sessionmemd.cli.resume.files import Resumable
+    from sessionmemd.integration.wiring import WiringError
 
     name = find_session(run.client, session)
     row = next((row for row in all_sessions(run.client, prefix=name) if row.session == name), None)

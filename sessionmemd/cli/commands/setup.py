@@ -30,8 +30,8 @@ def setup(names: tuple[str, ...], yes: bool, dry_run: bool, undo: bool) -> None:
 @click.option("--json", "wants_json", is_flag=True, help="Print JSON, for a program to read.")
 def doctor(wants_json: bool) -> None:
     """Say whether each agent's wiring works, and how to mend it."""
-    from sessionmemd.agents import checkup
     from sessionmemd.cli.views.checkup import draw_checkup
+    from sessionmemd.integration import checkup
 
     out = Terminal(sys.stdout)
     daemon = checkup.check_daemon()
@@ -47,6 +47,6 @@ def doctor(wants_json: bool) -> None:
 @click.command()
 def hook() -> None:
     """Answer an agent's event on stdin. `setup` points the agents at this."""
-    from sessionmemd.agents.hook import main
+    from sessionmemd.integration.hook import main
 
     main()

@@ -18,15 +18,15 @@ from msgspec import Struct
 from sessionmem import BadRequest, Client, Exists, NotFound
 from sessionmem.protocol import jsontext
 from sessionmem.protocol.replies import Listed
-from sessionmemd.agents import excerpts
 from sessionmemd.cli.extraction import update_notes
 from sessionmemd.cli.resume.handover import write_handover
-from sessionmemd.cli.resume.targets import TARGETS, AgentSession
 from sessionmemd.cli.snapshot import Snapshot
 from sessionmemd.cli.whole_file import write_whole
 from sessionmemd.formats.agent import NoConversation
 from sessionmemd.formats.fields import Fields, as_fields, text_field
-from sessionmemd.formats.reading import FORMATS, record_in
+from sessionmemd.formats.reading import formats, record_in
+from sessionmemd.integration import excerpts
+from sessionmemd.integration.resuming import TARGETS, AgentSession
 from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.header import now
 
@@ -57,7 +57,9 @@ class Resumable:
             choices = " or --in ".join(TARGETS)
             raise BadRequest(f'no known agent wrote "{row.session}"; give --in {choices}')
         self._row, self._target = row, target
-        self._format = next((each for each in FORMATS if each.agent == target.name), None)
+        self._format = next(
+            (each for each in formats().values() if each.agent == target.name), None
+        )
         self._snapshot = Snapshot.take(client, row.session)
         header = self._snapshot.description.header or {}
         self._own = AgentSession(

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 
 from sessionmem.protocol.replies import Listed, Message
 from sessionmem.protocol.tagging import enclose
-from sessionmemd.agents import excerpts
+from sessionmemd.integration import excerpts
 
 _SUBJECT = "handover"
 _NOTES_BYTES = 48_000

@@ -2,9 +2,9 @@
 
 import time
 
-from sessionmemd.agents.checkup import AGENTS, AgentFindings, DaemonFindings
 from sessionmemd.cli.quantities import format_duration
 from sessionmemd.cli.terminal import Terminal
+from sessionmemd.integration.checkup import AGENTS, AgentFindings, DaemonFindings
 
 
 def draw_checkup(out: Terminal, daemon: DaemonFindings, agents: list[AgentFindings]) -> None:

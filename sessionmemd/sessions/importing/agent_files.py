@@ -11,8 +11,8 @@ from msgspec import Raw, Struct
 from sessionmem.protocol import jsontext
 from sessionmem.protocol.errors import Exists, InvalidSession
 from sessionmem.protocol.replies import Damage, Imported, ImportOutcome
+from sessionmemd.agents.claude_code.format import ClaudeCode
 from sessionmemd.formats.agent import AgentFormat, Converter, Identity, NoConversation
-from sessionmemd.formats.claude_code import ClaudeCode
 from sessionmemd.formats.fields import as_fields
 from sessionmemd.sessions import removals, rewrite
 from sessionmemd.sessions.importing.cursor import (

@@ -21,9 +21,10 @@ from sessionmem.protocol.errors import (
     TooLarge,
 )
 from sessionmem.protocol.replies import Damage, Imported, ImportOutcome
-from sessionmemd.formats import FORMATS, pi
+from sessionmemd.formats import native
 from sessionmemd.formats.agent import NoConversation
 from sessionmemd.formats.fields import Fields, as_fields, text_field
+from sessionmemd.formats.reading import formats
 from sessionmemd.sessions import removals, rewrite
 from sessionmemd.sessions.importing.cursor import (
     MOST_SAVED_FAULTS,
@@ -65,7 +66,7 @@ async def import_file(job: Job) -> Imported:
     if job.source.is_compressed:
         raise InvalidSession(f"{job.source.path}: a pi session file must be decompressed first")
     header = job.opening.first_record
-    names = [pi.qualified_name(header), text_field(header, "id")]
+    names = [native.qualified_name(header), text_field(header, "id")]
     for name in names if job.name is None else [job.name]:
         with contextlib.suppress(BadRequest), job.registry.use(name) as session:
             if session.exists() and (imported := await _append_new_lines(job, session)):
@@ -80,7 +81,7 @@ async def _append_new_lines(job: Job, session: Session) -> Imported | None:
         if view is None:
             return None
         with view:
-            cursor = None if writer.is_tainted else load_cursor(view, job.source, pi.AGENT)
+            cursor = None if writer.is_tainted else load_cursor(view, job.source, native.AGENT)
             state = _read_state(cursor)
             if cursor is None or state is None:
                 return None
@@ -92,7 +93,7 @@ async def _append_new_lines(job: Job, session: Session) -> Imported | None:
         has_grown = job.source.size != state.scanned
         damage = [fault for fault in state.damage if not (has_grown and fault.kind == _TORN)]
         if not entries:
-            return Imported(session.name, view.count, damage, pi.AGENT, "unchanged")
+            return Imported(session.name, view.count, damage, native.AGENT, "unchanged")
         try:
             await writer.append(job.peer, Batch(entries))
         except (Conflict, InvalidEntry, TooLarge) as refusal:
@@ -101,7 +102,7 @@ async def _append_new_lines(job: Job, session: Session) -> Imported | None:
             return None
         count = await _save_progress(job, writer, lines.offset, state)
         outcome: ImportOutcome = "grown" if count > view.count else "unchanged"
-        return Imported(session.name, count, damage, pi.AGENT, outcome)
+        return Imported(session.name, count, damage, native.AGENT, outcome)
 
 
 def _read_state(cursor: Cursor | None) -> _State | None:
@@ -143,7 +144,7 @@ async def _import_whole(job: Job) -> Imported:
         async with session.exclusive() as writer:
             is_unwanted = job.is_automatic and not session.exists()
             if is_unwanted and removals.is_removed(session.disk, removals.pi_key(header)):
-                return Imported(name, 0, [], pi.AGENT, "skipped", reason="it was removed")
+                return Imported(name, 0, [], native.AGENT, "skipped", reason="it was removed")
             outcome, follows = await _store(job, session, writer, header["id"], index, source)
             is_plain = index.version == VERSION and index.header and not index.reused_ids
             state = _State(index.damage[:MOST_SAVED_FAULTS], index.size, bool(is_plain and follows))
@@ -151,7 +152,7 @@ async def _import_whole(job: Job) -> Imported:
             is_torn = any(fault.kind == _TORN for fault in index.damage)
             taken = _start_of_last_line(job.source) if is_torn else index.size
             count = await _save_progress(job, writer, taken, state)
-    return Imported(name, count, index.damage, pi.AGENT, outcome)
+    return Imported(name, count, index.damage, native.AGENT, outcome)
 
 
 async def _scan(source: Source) -> Index:
@@ -163,7 +164,7 @@ async def _scan(source: Source) -> Index:
                 await feed_paced(scanner, chunk, pacer)
         scanner.finish()
     except (InvalidSession, TooLarge) as error:
-        others = " or ".join(each.agent for each in FORMATS)
+        others = " or ".join(each.agent for each in formats().values())
         is_foreign = index.header is None and not index.tree.ids
         message = f"{source.path}: {error}" + (f"; nor is it of {others}" if is_foreign else "")
         raise type(error)(message, error.details) from None
@@ -184,7 +185,7 @@ def _start_of_last_line(source: Source) -> int:
 
 async def _choose_name(job: Job, header: Fields, index: Index) -> str:
     """Take the header's id, unless another folder's session has it. The pi extension agrees."""
-    plain, qualified = text_field(header, "id"), pi.qualified_name(header)
+    plain, qualified = text_field(header, "id"), native.qualified_name(header)
     with contextlib.suppress(BadRequest), job.registry.visit(qualified) as session:
         if session.exists():
             return qualified
@@ -254,5 +255,5 @@ async def _save_progress(job: Job, writer: Writer, taken: int, state: _State) ->
     if view is None:
         return 0
     with view:
-        save_cursor(view, job.source, pi.AGENT, taken, state)
+        save_cursor(view, job.source, native.AGENT, taken, state)
         return view.count

@@ -46,7 +46,7 @@ def _connect() -> socket.socket:
     try:
         daemon.connect(bytes(path))
     except OSError:
-        from sessionmemd.agents.autostart import ensure_daemon
+        from sessionmemd.integration.autostart import ensure_daemon
 
         ensure_daemon(path)
         daemon.connect(bytes(path))

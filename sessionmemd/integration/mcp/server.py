@@ -11,7 +11,7 @@ import sys
 import threading
 from typing import Any
 
-from sessionmemd.agents.mcp.tools import INSTRUCTIONS, TOOLS, describe
+from sessionmemd.integration.mcp.tools import INSTRUCTIONS, TOOLS, describe
 
 # Those that begin with `initialize`, oldest first. A client of a later one falls back to them when
 # it is told that `server/discover` is unknown.
@@ -100,7 +100,7 @@ class Server:
         raise _RpcError(_METHOD_NOT_FOUND, f"there is no method {method!r:.100}")
 
     def _call(self, name: object, arguments: object) -> dict[str, Any]:
-        from sessionmemd.agents.mcp.answers import Scope, call_tool
+        from sessionmemd.integration.mcp.answers import Scope, call_tool
 
         if not isinstance(name, str) or name not in TOOLS:
             raise _RpcError(_INVALID_PARAMS, f"the tools are {', '.join(TOOLS)}")

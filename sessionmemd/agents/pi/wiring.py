@@ -5,10 +5,10 @@ import os
 from pathlib import Path
 
 from sessionmem.places import absolute_path
-from sessionmemd.agents.settings_files import member, read_json
-from sessionmemd.agents.wiring import Agent, SetupStep, WiringError, command
+from sessionmemd.integration.settings_files import member, read_json
+from sessionmemd.integration.wiring import Agent, SetupStep, WiringError, command
 
-PACKAGE = Path(__file__).with_name("pi_package")
+PACKAGE = Path(__file__).parent.with_name("pi_package")
 
 
 class Pi(Agent):

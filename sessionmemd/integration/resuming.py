@@ -17,9 +17,11 @@ from types import MappingProxyType
 from typing import ClassVar
 
 from sessionmem.places import absolute_path
-from sessionmemd.agents.settings_files import read_json
-from sessionmemd.formats import claude_code, codex, pi
+from sessionmemd.agents.claude_code import format as claude_code
+from sessionmemd.agents.codex import format as codex
+from sessionmemd.formats import native
 from sessionmemd.formats.fields import Fields, as_fields, read_time, text_field
+from sessionmemd.integration.settings_files import read_json
 from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.index import VERSION
 
@@ -138,7 +140,7 @@ class Codex(Target):
 
 
 class Pi(Target):
-    name = pi.AGENT
+    name = native.AGENT
 
     def find_file(self, conversation: AgentSession) -> Path | None:
         """An id is unique only within a working folder, and several may share one for files."""
@@ -170,7 +172,7 @@ class Pi(Target):
 
     def _folder(self, work: str) -> Path:
         """pi's variable outranks the project's settings, and those the user's."""
-        default, *named = pi.folders(os.environ, str(Path.home()))
+        default, *named = native.folders(os.environ, str(Path.home()))
         sessions = absolute_path(default)
         settings = (Path(work, ".pi/settings.json"), sessions.with_name("settings.json"))
         named = named or [text_field(read_json(file), "sessionDir") for file in settings]

@@ -6,9 +6,9 @@ import time
 
 from sessionmem import Client, DaemonUnavailable, places
 from sessionmem.protocol import replies
-from sessionmemd.agents import autostart, records, service
-from sessionmemd.agents.settings_files import read_text
-from sessionmemd.agents.wiring import SetupStep, WiringError, command
+from sessionmemd.integration import autostart, records, service
+from sessionmemd.integration.settings_files import read_text
+from sessionmemd.integration.wiring import SetupStep, WiringError, command
 
 _ANSWER_SECONDS = 20
 _STOP_SECONDS = 20

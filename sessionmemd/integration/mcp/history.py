@@ -12,8 +12,8 @@ from itertools import takewhile
 
 from sessionmem import BadRequest, Session
 from sessionmem.protocol.replies import Message
-from sessionmemd.agents import excerpts
-from sessionmemd.agents.mcp.tools import BODY_BYTES
+from sessionmemd.integration import excerpts
+from sessionmemd.integration.mcp.tools import BODY_BYTES
 
 _PAGE_MESSAGES = 12
 # How much of a message is shown before the model has to ask for the rest.

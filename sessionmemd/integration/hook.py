@@ -20,9 +20,9 @@ from pathlib import Path
 from types import MappingProxyType
 
 from sessionmem.protocol.tagging import enclose
-from sessionmemd.agents import records
-from sessionmemd.agents.connection import Refused, ask
-from sessionmemd.agents.records import OpenSession
+from sessionmemd.integration import records
+from sessionmemd.integration.connection import Refused, ask
+from sessionmemd.integration.records import OpenSession
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -20,8 +20,8 @@ from sessionmem import (
 from sessionmem.projects import project_of
 from sessionmem.protocol.replies import Hit, Listed
 from sessionmem.protocol.tagging import enclose
-from sessionmemd.agents import autostart, excerpts
-from sessionmemd.agents.mcp import history, tools
+from sessionmemd.integration import autostart, excerpts
+from sessionmemd.integration.mcp import history, tools
 from sessionmemd.server.exclusions import Exclusions
 from sessionmemd.settings import StartError
 

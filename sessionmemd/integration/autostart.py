@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from sessionmem import places
-from sessionmemd.agents import records, service
+from sessionmemd.integration import records, service
 from sessionmemd.server import claims
 from sessionmemd.settings import StartError
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from sessionmemd.agents.wiring import COMMAND_SECONDS, SERVER_NAME, WiringError
+from sessionmemd.integration.wiring import COMMAND_SECONDS, SERVER_NAME, WiringError
 
 # Codex's app server reads `clientInfo`, and an MCP server all three.
 _GREETING = {

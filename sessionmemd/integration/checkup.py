@@ -5,12 +5,12 @@ import shutil
 from msgspec import Struct
 
 from sessionmem import Client, SessionMemError, places
-from sessionmemd.agents import autostart, daemon_setup, records
-from sessionmemd.agents.claude_code import ClaudeCode
-from sessionmemd.agents.codex import Codex
-from sessionmemd.agents.pi import Pi
-from sessionmemd.agents.rpc import call_program
-from sessionmemd.agents.wiring import PROGRAM, Agent, WiringError
+from sessionmemd.agents.claude_code.wiring import ClaudeCode
+from sessionmemd.agents.codex.wiring import Codex
+from sessionmemd.agents.pi.wiring import Pi
+from sessionmemd.integration import autostart, daemon_setup, records
+from sessionmemd.integration.rpc import call_program
+from sessionmemd.integration.wiring import PROGRAM, Agent, WiringError
 from sessionmemd.settings import StartError
 
 AGENTS: tuple[type[Agent], ...] = (ClaudeCode, Codex, Pi)

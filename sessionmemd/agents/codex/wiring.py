@@ -9,10 +9,10 @@ import tomllib
 from typing import Any
 
 from sessionmem.places import absolute_path
-from sessionmemd.agents import hook_settings, toml_edit
-from sessionmemd.agents.rpc import call_program
-from sessionmemd.agents.settings_files import add_to_json, edit, member, remove_from_json
-from sessionmemd.agents.wiring import (
+from sessionmemd.integration import hook_settings, toml_edit
+from sessionmemd.integration.rpc import call_program
+from sessionmemd.integration.settings_files import add_to_json, edit, member, remove_from_json
+from sessionmemd.integration.wiring import (
     PROGRAM,
     SERVER_NAME,
     Agent,

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from sessionmemd.agents import json_edit, records
-from sessionmemd.agents.wiring import SetupStep, WiringError
+from sessionmemd.integration import json_edit, records
+from sessionmemd.integration.wiring import SetupStep, WiringError
 
 _BYTE_ORDER_MARK = "\ufeff"
 

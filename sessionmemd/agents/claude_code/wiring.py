@@ -5,9 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from sessionmem.places import absolute_path
-from sessionmemd.agents import hook_settings
-from sessionmemd.agents.settings_files import add_to_json, member, read_json, remove_from_json
-from sessionmemd.agents.wiring import PROGRAM, SERVER_NAME, Agent, SetupStep, command, is_our_server
+from sessionmemd.integration import hook_settings
+from sessionmemd.integration.settings_files import add_to_json, member, read_json, remove_from_json
+from sessionmemd.integration.wiring import (
+    PROGRAM,
+    SERVER_NAME,
+    Agent,
+    SetupStep,
+    command,
+    is_our_server,
+)
 
 # `remember` writes, so Claude Code goes on asking about that one.
 _READING_TOOLS = tuple(

@@ -9,9 +9,9 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from sessionmemd.agents.hook import EVENTS
-from sessionmemd.agents.settings_files import member
-from sessionmemd.agents.wiring import PROGRAM, PROGRAM_ARGUMENTS
+from sessionmemd.integration.hook import EVENTS
+from sessionmemd.integration.settings_files import member
+from sessionmemd.integration.wiring import PROGRAM, PROGRAM_ARGUMENTS
 
 # The agent must not see a failure even once the program is uninstalled.
 _ENDING = f" {shlex.join(PROGRAM_ARGUMENTS)} hook || true"
