@@ -85,6 +85,8 @@ class LimitSettings(_Section, frozen=True):
     waiters: _Positive = 1024
     buffered_mb: Annotated[int, Meta(ge=1, le=2**20)] = 256
     stall_seconds: _Seconds = 60
+    work_seconds: _Seconds = 5
+    work_mb: Annotated[int, Meta(ge=32, le=2**20)] = 512
 
 
 class LogSettings(_Section, frozen=True):

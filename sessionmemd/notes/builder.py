@@ -20,7 +20,6 @@ from sessionmemd.notes.checkpoints import (
     load_checkpoint,
 )
 from sessionmemd.notes.extractor import PREAMBLE, Extractor, Inputs
-from sessionmemd.notes.jobs import DetachedThreads
 from sessionmemd.notes.revision.reviser import ModelReviser
 from sessionmemd.notes.status import NotesStatus
 from sessionmemd.sessions.view import View
@@ -30,16 +29,16 @@ from sessionmemd.transcript.conversation import interpret, messages_at, said_onl
 from sessionmemd.transcript.envelope import MESSAGE_KINDS, Kind, read_value
 from sessionmemd.transcript.reader import Reader
 from sessionmemd.transcript.tree import NO_ENTRY, Mark
+from sessionmemd.workers.pool import Job, Workers
 
 T = TypeVar("T")
 
 _PIECE_BYTES = 4 * 1024 * 1024
 _MODEL_PIECE_BYTES = 1024 * 1024
-_ABANDONED_THREADS = 2
 
 
 class Stale(Exception):
-    """A piece took longer than `stale_seconds`. Its result, if one ever comes, is discarded."""
+    """A piece took longer than `stale_seconds`. Its worker has been killed."""
 
 
 class Piece(Struct):
@@ -53,11 +52,13 @@ class Piece(Struct):
 
 
 class CheckpointBuilder:
-    def __init__(self, extractor: Extractor, stale_seconds: float, workers: int) -> None:
-        self.slots = anyio.CapacityLimiter(workers)
+    def __init__(
+        self, workers: Workers, extractor: Extractor, stale_seconds: float, slots: int
+    ) -> None:
+        self.slots = anyio.CapacityLimiter(slots)
         self._extractor = extractor
         self._stale_seconds = stale_seconds
-        self._threads = DetachedThreads()
+        self._workers = workers
 
     async def read(self, view: View, leaf: int, max_bytes: int | None = None) -> Checkpoint:
         """Return the leaf's checkpoint, with its notes as they may be shown."""
@@ -68,7 +69,8 @@ class CheckpointBuilder:
         if stored.rebuilt_through is not None:
             inputs = structs.replace(inputs, state=b"")  # It covers less than the notes do.
         work = partial(self._extractor.redraw, inputs, stored.notes, max_bytes)
-        return structs.replace(stored, notes=await self._threads.run(view.session.name, work))
+        notes = await self._workers.run(Job("rendering", view.session.name), work)
+        return structs.replace(stored, notes=notes)
 
     async def advance(self, view: View, status: NotesStatus, leaf: int) -> tuple[int, Checkpoint]:
         """Commit the next piece of the leaf's notes, and return how far their state reaches."""
@@ -162,10 +164,8 @@ class CheckpointBuilder:
         )
 
     async def _run(self, view: View, work: Callable[[], T]) -> T:
-        name = view.session.name
-        if self._threads.count_abandoned(name) >= _ABANDONED_THREADS:
-            raise Stale("the extractor still hangs in earlier attempts that passed stale_seconds")
-        return await self._in_time("extractor", self._threads.run(name, work))
+        job = Job("notes", view.session.name)
+        return await self._in_time("extractor", self._workers.run(job, work))
 
     async def _in_time(self, who: str, work: Awaitable[T]) -> T:
         with anyio.move_on_after(self._stale_seconds):

@@ -13,7 +13,7 @@ import string
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import tiktoken
@@ -45,7 +45,7 @@ _BASE64_SURCHARGE = 0.36
 
 @dataclass(frozen=True, slots=True)
 class TokenCounter:
-    """A named way to count the tokens of a text. Any thread may call `count`."""
+    """A named way to count the tokens of a text. It can be passed to a worker."""
 
     name: str
     count: Callable[[str], int]
@@ -100,6 +100,11 @@ def fetch_vocabulary(data_dir: Path) -> Path:
 
 
 def _exact_counter(file: Path) -> TokenCounter:
+    return TokenCounter(_load_encoding(file).name, partial(_count_exactly, file))
+
+
+@cache  # Workers inherit it, so a counter carries only the file's name.
+def _load_encoding(file: Path) -> tiktoken.Encoding:
     remedy = 'run "sessionmemd fetch-tokenizer" and remove the setting, or name a good copy'
     try:
         data = file.read_bytes()
@@ -109,14 +114,11 @@ def _exact_counter(file: Path) -> TokenCounter:
         raise ValueError(f"{file} is not the o200k_base vocabulary (wrong SHA-256); {remedy}")
     rows = map(bytes.split, data.splitlines())
     ranks = {base64.b64decode(token): int(rank) for token, rank in rows}
-    encoding = tiktoken.Encoding(
-        "o200k_base", pat_str=_WORDS, mergeable_ranks=ranks, special_tokens={}
-    )
-    return TokenCounter(encoding.name, partial(_count_exactly, encoding))
+    return tiktoken.Encoding("o200k_base", pat_str=_WORDS, mergeable_ranks=ranks, special_tokens={})
 
 
-def _count_exactly(encoding: tiktoken.Encoding, text: str) -> int:
-    total = 0
+def _count_exactly(file: Path, text: str) -> int:
+    encoding, total = _load_encoding(file), 0
     for start in range(0, len(text), _PIECE):
         total += len(encoding.encode_ordinary(text[start : start + _PIECE]))
     return total

@@ -32,8 +32,13 @@ from sessionmemd.sessions.folders import prepare_data_folder
 from sessionmemd.sessions.registry import Registry
 from sessionmemd.settings import Settings
 from sessionmemd.storage.disk import Disk
+from sessionmemd.workers.bounds import Bounds
+from sessionmemd.workers.nursery import Nursery
+from sessionmemd.workers.pool import Workers
 
 _MIB = 1024 * 1024
+# Beyond those for notes: for the index, briefs and requests, with some stuck until their bound.
+_OTHER_WORKERS = 8
 
 
 class NoteTools(Struct, frozen=True):
@@ -49,6 +54,7 @@ class Daemon:
         disk: Disk,
         settings: Settings,
         tools: NoteTools,
+        nursery: Nursery,
         config: Path | None,
     ) -> None:
         self.disk = disk
@@ -56,9 +62,11 @@ class Daemon:
         self.exclusions = Exclusions(config)
         self.started = time.monotonic()
         self.registry = Registry(disk, int(settings.cache.max_mb * _MIB))
+        bounds = Bounds(settings.limits.work_seconds, settings.limits.work_mb * _MIB)
+        self.workers = Workers(nursery, bounds, settings.notes.workers + _OTHER_WORKERS)
         self.catalog = Catalog(self.registry)
         builder = CheckpointBuilder(
-            tools.extractor, settings.notes.stale_seconds, settings.notes.workers
+            self.workers, tools.extractor, settings.notes.stale_seconds, settings.notes.workers
         )
         self.worker = Worker(
             tasks, self.registry, settings.notes, tools.counter, builder, tools.reviser
@@ -82,14 +90,15 @@ class Daemon:
 
 @contextlib.asynccontextmanager
 async def open_daemon(
-    disk: Disk, settings: Settings, tools: NoteTools, config: Path | None = None
+    disk: Disk, settings: Settings, tools: NoteTools, nursery: Nursery, config: Path | None = None
 ) -> AsyncIterator[Daemon]:
     """On the way out, background work is cancelled: the next daemon takes it up again."""
     await prepare_data_folder(disk)
     await remove_version_1(disk)
     async with anyio.create_task_group() as tasks:
-        daemon = Daemon(tasks, disk, settings, tools, config)
+        daemon = Daemon(tasks, disk, settings, tools, nursery, config)
         tasks.start_soon(daemon.waits.watch)
+        tasks.start_soon(daemon.workers.end_idle)
         tasks.start_soon(daemon.indexer.run)
         tasks.start_soon(daemon.catalog.run)
         tasks.start_soon(daemon.collector.run)

@@ -22,11 +22,12 @@ from sessionmemd.settings import Settings, StartError
 from sessionmemd.storage.disk import Disk
 from sessionmemd.storage.posix import PosixDisk, skip_sync
 from sessionmemd.storage.sync_threads import SyncThreads
+from sessionmemd.workers.nursery import Nursery
 
 log = structlog.get_logger()
 
 _DESCRIPTORS = 65_536
-# While an extractor runs, the loop waits this long for the GIL after each of its system calls.
+# While a thread computes, the loop waits this long for the GIL after each of its system calls.
 _GIL_TURN_SECONDS = 0.0001
 
 
@@ -50,6 +51,8 @@ def serve(socket_path: Path, data_dir: Path, settings: Settings, config: Path) -
                 data_dir, folder, SyncThreads().run if settings.storage.fsync else skip_sync
             )
             tools = load_note_tools(settings, disk)
+            # Now all is loaded that workers need, and there is still no thread.
+            nursery = stack.enter_context(contextlib.closing(Nursery()))
             listener = listener or stack.enter_context(claims.listen_at(socket_path))
         except OSError as error:
             raise StartError(f"{error.filename or socket_path}: {error.strerror}") from None
@@ -57,19 +60,31 @@ def serve(socket_path: Path, data_dir: Path, settings: Settings, config: Path) -
         gc.freeze()  # A full collection would walk all that start-up made, holding up requests.
         try:
             anyio.run(
-                _run, listener, disk, settings, tools, config, backend_options={"use_uvloop": True}
+                _run,
+                listener,
+                disk,
+                settings,
+                tools,
+                nursery,
+                config,
+                backend_options={"use_uvloop": True},
             )
         except OSError as error:  # Once it serves, a task group would have wrapped this.
             raise StartError(f"cannot use the data folder {data_dir}: {error}") from None
 
 
 async def _run(
-    listener: socket.socket, disk: Disk, settings: Settings, tools: NoteTools, config: Path
+    listener: socket.socket,
+    disk: Disk,
+    settings: Settings,
+    tools: NoteTools,
+    nursery: Nursery,
+    config: Path,
 ) -> None:
     stop = anyio.Event()
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
         async with (
-            open_daemon(disk, settings, tools, config) as daemon,
+            open_daemon(disk, settings, tools, nursery, config) as daemon,
             anyio.create_task_group() as tasks,
         ):
             tasks.start_soon(systemd.feed_watchdog)

@@ -110,18 +110,6 @@ def test_extractor_that_hangs_gives_stale_and_its_late_result_is_discarded(new_d
     assert chat.wait_for_extraction().last_error == waited.last_error
 
 
-def test_threads_that_hang_do_not_pile_up(new_daemon):
-    daemon = new_daemon({"notes": {"stale_seconds": 0.05}}, command=COMMAND).start()
-    chat = daemon.client().session("hung")
-    chat.append(user(Gate(daemon.home).cue))
-    errors = []
-    for _ in range(4):
-        chat.extract()
-        errors.append(chat.wait_for_extraction().last_error)
-
-    assert ["earlier attempts" in error for error in errors] == [False, False, True, True]
-
-
 def test_daemon_stops_cleanly_while_an_extractor_hangs(new_daemon):
     daemon = new_daemon(command=COMMAND).start()
     chat, gate = daemon.client().session("hung"), Gate(daemon.home)

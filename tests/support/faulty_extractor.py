@@ -5,6 +5,7 @@ HOLD <fifo>  it hangs until the FIFO has been opened and closed, and goes throug
 """
 
 import contextlib
+import functools
 import os
 import sys
 from pathlib import Path
@@ -41,6 +42,7 @@ def main():
 
     extract = Extractor.extract
 
+    @functools.wraps(extract)  # Pickle finds a method by its name.
     def extract_on_cue(self, inputs, messages, cwd):
         for cue in (message.text for message in messages):
             if cue == "RAISE" and (Path.home() / "failing").exists():

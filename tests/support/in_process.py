@@ -1,6 +1,7 @@
 """The real daemon on a thread of the test's own process: it starts in milliseconds, on any Disk."""
 
 import contextlib
+import functools
 import os
 import socket
 import tempfile
@@ -17,9 +18,12 @@ from sessionmemd.server.note_tools import load_note_tools
 from sessionmemd.sessions.folders import folder_name
 from sessionmemd.settings import Settings
 from sessionmemd.storage.posix import PosixDisk, skip_sync
+from sessionmemd.workers.nursery import Nursery
 from tests.support.wire import Wire
 
 NO_CACHE = {"cache": {"max_mb": 0}}
+# One for all daemons of this process. Workers run the code as it was at the first call.
+shared_nursery = functools.cache(Nursery)
 
 
 def folder_of(name):
@@ -98,7 +102,10 @@ def running_in(folder, settings=None):
 @contextlib.asynccontextmanager
 async def _serving(disk, settings, listener):
     stop, tools = anyio.Event(), load_note_tools(settings, disk)
-    async with open_daemon(disk, settings, tools) as daemon, anyio.create_task_group() as tasks:
+    async with (
+        open_daemon(disk, settings, tools, shared_nursery()) as daemon,
+        anyio.create_task_group() as tasks,
+    ):
         tasks.start_soon(serve_clients, daemon, listener, stop)
         yield daemon
         stop.set()

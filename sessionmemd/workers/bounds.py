@@ -1,0 +1,89 @@
+"""What one call may use, and how a worker holds itself to that whatever its code does."""
+
+import contextlib
+import os
+import resource
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+_MIB = 1024 * 1024
+_SECONDS_PER_MIB = 2
+# JSON that is all empty arrays takes 25 times its size once it is decoded.
+_MEMORY_PER_BYTE = 40
+# Time is the processor's, so that a busy machine fails nobody. This ends a call that only waits.
+_WAITING_FACTOR = 20
+_CHECK_SECONDS = 0.02
+_SLOW_SECONDS = 1
+_SLOW_NICENESS = 10
+_KEPT_BYTES = 64 * _MIB
+
+
+class Bounds(Struct, frozen=True):
+    seconds: float
+    memory_bytes: int
+
+    def for_input(self, size: int) -> "Bounds":
+        """Add what work in proportion to `size` bytes may take."""
+        seconds = self.seconds + _SECONDS_PER_MIB * size / _MIB
+        return Bounds(seconds, self.memory_bytes + _MEMORY_PER_BYTE * size)
+
+
+class Guard:
+    """Takes over the process's timers. `on_overflow` must end the process."""
+
+    def __init__(self, on_overflow: Callable[[], None]) -> None:
+        self._on_overflow = on_overflow
+        self._first_peak = _peak_bytes()
+        self._most_bytes = self._checks = 0
+        self._address_limit = resource.getrlimit(resource.RLIMIT_AS)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A dump would hold the conversation.
+        # With no handler, the kernel itself ends the process, even in the middle of C code.
+        signal.signal(signal.SIGPROF, signal.SIG_DFL)
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.signal(signal.SIGVTALRM, self._check)
+
+    @property
+    def is_spent(self) -> bool:
+        """Neither a lowered priority nor a grown heap can be undone, except by a new process."""
+        was_slow = self._checks * _CHECK_SECONDS >= _SLOW_SECONDS
+        return was_slow or _peak_bytes() - self._first_peak > _KEPT_BYTES
+
+    @contextlib.contextmanager
+    def enforcing(self, bounds: Bounds) -> Iterator[None]:
+        self._most_bytes, self._checks = self._first_peak + bounds.memory_bytes, 0
+        self._limit_address_space(bounds.memory_bytes)
+        signal.setitimer(signal.ITIMER_PROF, bounds.seconds)
+        signal.setitimer(signal.ITIMER_REAL, bounds.seconds * _WAITING_FACTOR)
+        signal.setitimer(signal.ITIMER_VIRTUAL, _CHECK_SECONDS, _CHECK_SECONDS)
+        try:
+            yield
+        finally:
+            for timer in (signal.ITIMER_VIRTUAL, signal.ITIMER_REAL, signal.ITIMER_PROF):
+                signal.setitimer(timer, 0)
+            resource.setrlimit(resource.RLIMIT_AS, self._address_limit)
+
+    def _check(self, number: int, frame: object) -> None:
+        if _peak_bytes() > self._most_bytes:
+            self._on_overflow()
+        self._checks += 1
+        if self._checks == round(_SLOW_SECONDS / _CHECK_SECONDS):
+            os.nice(_SLOW_NICENESS)
+
+    def _limit_address_space(self, more: int) -> None:
+        """Linux refuses the very allocation that is too much. Elsewhere `_check` finds it after."""
+        if sys.platform != "linux":
+            return
+        pages = int(Path("/proc/self/statm").read_bytes().split()[0])
+        wanted = pages * resource.getpagesize() + more
+        soft, hard = self._address_limit
+        if soft == resource.RLIM_INFINITY or wanted < soft:
+            resource.setrlimit(resource.RLIMIT_AS, (wanted, hard))
+
+
+def _peak_bytes() -> int:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit

@@ -1,0 +1,201 @@
+"""The daemon's side of the workers: calls, idle processes, and the jobs that passed a bound."""
+
+import asyncio
+import pickle
+import socket
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import ParamSpec, TypeVar, cast
+from weakref import WeakValueDictionary
+
+import anyio
+import structlog
+from msgspec import Struct
+
+from sessionmem.protocol.errors import Busy, TooLarge
+from sessionmemd.workers.bounds import Bounds
+from sessionmemd.workers.child import CALL, REPLY, Ending
+from sessionmemd.workers.nursery import Nursery
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+log = structlog.get_logger()
+
+_START_SECONDS = 30
+_IDLE_SECONDS = 30
+_READ_BYTES = 1024 * 1024
+
+
+class Job(Struct, frozen=True):
+    """A kind of work, such as "notes", on one session's text. `status` shows both names.
+
+    Work that belongs to no one session, such as a query's, has None, and is never set aside.
+    """
+
+    task: str
+    session: str | None
+
+
+class Overrun(TooLarge):
+    """The job has passed its bound on time or memory, now or earlier. Do not try it again."""
+
+    def __init__(self, job: Job, reason: str) -> None:
+        subject = "" if job.session is None else f' for the session "{job.session}"'
+        super().__init__(
+            f'work on {job.task}{subject} was stopped, as it {reason}; see "sessionmemd doctor"'
+        )
+        self.reason = reason
+
+
+class _Reply(Struct, frozen=True):
+    ending: Ending
+    is_spent: bool
+    answer: bytes
+
+
+class _Worker(Struct):
+    number: int
+    reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
+    idle_since: float = 0
+
+    async def call(self, call: bytes, bounds: Bounds) -> _Reply | None:
+        """Return None if the process has ended."""
+        try:
+            self.writer.writelines(
+                [CALL.pack(bounds.seconds, bounds.memory_bytes, len(call)), call]
+            )
+            ending, is_spent, length = REPLY.unpack(await self.reader.readexactly(REPLY.size))
+            return _Reply(Ending(ending), is_spent, await self.reader.readexactly(length))
+        except (asyncio.IncompleteReadError, ConnectionError):
+            return None
+
+
+class Workers:
+    """Processes start on demand, so a slow job holds up no other until `most` run at once."""
+
+    def __init__(self, nursery: Nursery, bounds: Bounds, most: int) -> None:
+        self._nursery = nursery
+        self._bounds = bounds
+        self._slots = anyio.Semaphore(most, fast_acquire=True)
+        self._turns: WeakValueDictionary[Job, anyio.Lock] = WeakValueDictionary()
+        self._idle: list[_Worker] = []
+        self._has_idle = asyncio.Event()
+        self._set_aside: dict[Job, str] = {}
+
+    async def run(self, job: Job, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Return `work(*args, **kwargs)` from a worker process, or raise what it raised there.
+
+        `work`, its arguments and its result are pickled, on the event loop: pass a module's
+        function or a plain object's method, and prefer a few large values to many small ones.
+        Calls of one job take turns. A cancellation kills the worker.
+
+        Raises Overrun if the call passes its bound, and at once for each later call of that job
+        until `pardon`. Raises Busy if no process can be started.
+        """
+        turn = anyio.Lock(fast_acquire=True)
+        if job.session is not None:
+            turn = self._turns.setdefault(job, turn)
+        async with turn:
+            if job in self._set_aside:
+                raise Overrun(job, self._set_aside[job])
+            async with self._slots:
+                reply = await self._call(job, pickle.dumps(partial(work, *args, **kwargs)))
+        if reply.ending is Ending.RETURNED:
+            return cast(T, pickle.loads(reply.answer))
+        kind, arguments, attributes = pickle.loads(reply.answer)
+        error = kind.__new__(kind)
+        error.args = arguments
+        vars(error).update(attributes)
+        raise error
+
+    def set_aside(self) -> dict[Job, str]:
+        """Return the jobs that are refused, each with what it did."""
+        return dict(self._set_aside)
+
+    def pardon(self, session: str) -> None:
+        """Let the session's jobs run again, as the text that stopped them may be gone."""
+        for job in [job for job in self._set_aside if job.session == session]:
+            del self._set_aside[job]
+
+    async def end_idle(self) -> None:
+        """End the workers that have had nothing to do for a while, and all when cancelled."""
+        try:
+            while await self._has_idle.wait():
+                await anyio.sleep(_IDLE_SECONDS / 3)
+                while self._idle and self._idle[0].idle_since < time.monotonic() - _IDLE_SECONDS:
+                    self._end(self._idle.pop(0))
+                if not self._idle:
+                    self._has_idle.clear()
+        finally:
+            while self._idle:
+                self._end(self._idle.pop())
+
+    async def _call(self, job: Job, call: bytes) -> _Reply:
+        bounds = self._bounds.for_input(len(call))
+        started = time.monotonic()
+        reply = await self._call_on(self._take_idle() or await self._start(), call, bounds)
+        if reply is None and time.monotonic() - started < bounds.seconds:
+            # It may have been killed from outside, which says nothing of the text.
+            started = time.monotonic()
+            reply = await self._call_on(await self._start(), call, bounds)
+        if reply is None and time.monotonic() - started < bounds.seconds:
+            reason = "crashed twice"
+        elif reply is None:
+            reason = f"took more than {bounds.seconds:.3g} s"
+        elif reply.ending is Ending.OUT_OF_MEMORY:
+            reason = f"took more than {bounds.memory_bytes // 2**20:,} MiB"
+        else:
+            return reply
+        if job.session is not None:
+            self._set_aside[job] = reason
+        log.warning("work was stopped", task=job.task, session=job.session, reason=reason)
+        raise Overrun(job, reason)
+
+    async def _call_on(self, worker: _Worker, call: bytes, bounds: Bounds) -> _Reply | None:
+        reply = None
+        try:
+            reply = await worker.call(call, bounds)
+            return reply
+        finally:
+            if reply is None or reply.is_spent or reply.ending is Ending.OUT_OF_MEMORY:
+                self._end(worker)
+            else:
+                worker.idle_since = time.monotonic()
+                self._idle.append(worker)
+                self._has_idle.set()
+
+    def _take_idle(self) -> _Worker | None:
+        """Take the one used last, so that those which only a burst needed run out their time."""
+        while self._idle:
+            worker = self._idle.pop()
+            if not (worker.reader.at_eof() or worker.writer.is_closing()):
+                return worker
+            self._end(worker)
+        return None
+
+    async def _start(self) -> _Worker:
+        try:
+            ours, theirs = socket.socketpair()
+            # Theirs stays open until the worker has it: macOS may lose one closed on its way.
+            with theirs:
+                reader, writer = await asyncio.open_unix_connection(sock=ours, limit=_READ_BYTES)
+                worker = _Worker(-1, reader, writer)
+                try:
+                    worker.number = self._nursery.start_worker(theirs)
+                    with anyio.fail_after(_START_SECONDS):
+                        await reader.readexactly(1)
+                except BaseException:
+                    self._end(worker)
+                    raise
+                return worker
+        except OSError as error:
+            raise Busy(
+                f"no worker process could be started: {error.strerror or 'timed out'}"
+            ) from None
+
+    def _end(self, worker: _Worker) -> None:
+        worker.writer.transport.abort()
+        self._nursery.end_worker(worker.number)

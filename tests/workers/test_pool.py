@@ -1,0 +1,161 @@
+import os
+import re
+import signal
+import time
+
+import anyio
+import pytest
+
+from sessionmemd.transcript.reader import FileChanged
+from sessionmemd.workers.bounds import Bounds, Guard
+from sessionmemd.workers.nursery import Nursery
+from sessionmemd.workers.pool import Job, Overrun, Workers
+
+JOB, OTHER = Job("notes", "chat"), Job("notes", "other")
+MIB = 1024 * 1024
+
+
+def loop_and_catch_all():
+    while True:
+        try:
+            while True:
+                pass
+        except BaseException:
+            continue
+
+
+def backtrack():
+    re.fullmatch(r"(x+)+y", "x" * 100)
+
+
+def loop_in_c():
+    sum(range(10**18))
+
+
+def sleep():
+    time.sleep(3600)
+
+
+def hog():
+    kept = []
+    while True:
+        kept.append(b"x" * MIB)
+
+
+def allocate_at_once():
+    return len(b"x" * (256 * MIB))
+
+
+def crash():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def refuse():
+    raise FileChanged
+
+
+def wait_at(fifo):
+    with open(fifo, "w") as file:
+        file.write(str(os.getpid()))
+    sleep()
+
+
+async def until_gone(pid):
+    with anyio.fail_after(30):
+        while os.path.exists(f"/proc/{pid}"):
+            await anyio.sleep(0.01)
+
+
+@pytest.fixture
+def pool():
+    nurseries = []
+
+    def make(seconds=60):
+        nurseries.append(Nursery())
+        return Workers(nurseries[-1], Bounds(seconds, 64 * MIB), most=2)
+
+    yield make
+    for nursery in nurseries:
+        nursery.close()
+
+
+async def test_one_other_process_answers_call_after_call(pool):
+    workers = pool()
+
+    assert await workers.run(JOB, int, "ff", base=16) == 255
+    assert await workers.run(JOB, bytes.upper, b"x" * 3 * MIB) == b"X" * 3 * MIB
+    assert await workers.run(JOB, os.getpid) == await workers.run(OTHER, os.getpid) != os.getpid()
+
+
+async def test_exception_comes_back_as_itself_and_sets_nothing_aside(pool):
+    workers = pool()
+
+    with pytest.raises(FileChanged, match="another program") as raised:
+        await workers.run(JOB, refuse)
+
+    assert raised.value.message == FileChanged().message
+    assert "in refuse" in raised.value.__notes__[0]
+    assert not workers.set_aside()
+
+
+@pytest.mark.parametrize(
+    ("fault", "seconds", "reason"),
+    [
+        (loop_and_catch_all, 0.05, "took more than 0.05.* s"),
+        (backtrack, 0.05, "took more than 0.05.* s"),
+        (loop_in_c, 0.05, "took more than 0.05.* s"),
+        (sleep, 0.05, "took more than 0.05.* s"),
+        (hog, 60, "took more than 64 MiB"),
+        (allocate_at_once, 60, "took more than 64 MiB"),
+        (crash, 60, "crashed twice"),
+    ],
+)
+async def test_job_that_passes_a_bound_is_refused_until_pardoned(pool, fault, seconds, reason):
+    workers = pool(seconds)
+
+    for work in (fault, os.getpid):
+        with pytest.raises(Overrun, match=reason):
+            await workers.run(JOB, work)
+
+    assert list(workers.set_aside()) == [JOB]
+    assert await workers.run(OTHER, len, "abc") == 3
+    workers.pardon("chat")
+    assert await workers.run(JOB, len, "abc") == 3
+
+
+async def test_memory_is_bounded_where_the_system_enforces_no_limit(pool, monkeypatch):
+    monkeypatch.setattr(Guard, "_limit_address_space", lambda self, more: None)
+
+    with pytest.raises(Overrun, match="64 MiB"):
+        await pool(2).run(JOB, hog)
+
+
+async def test_stuck_job_takes_one_worker_and_its_cancellation_kills_that(pool, tmp_path):
+    workers, fifo = pool(), tmp_path / "fifo"
+    os.mkfifo(fifo)
+
+    async with anyio.create_task_group() as tasks:
+        for _ in range(5):
+            tasks.start_soon(workers.run, JOB, wait_at, fifo)
+        pid = int(await anyio.Path(fifo).read_text())
+        assert await workers.run(OTHER, len, "abc") == 3
+        tasks.cancel_scope.cancel()
+
+    await until_gone(pid)
+    assert not workers.set_aside()
+
+
+async def test_worker_holds_none_of_the_daemons_files(pool):
+    descriptors = await pool().run(JOB, os.listdir, "/dev/fd")
+
+    assert len(descriptors) == 5  # The standard three, its socket, and the listing.
+
+
+async def test_killed_worker_and_killed_nursery_are_replaced(pool):
+    workers = pool()
+    worker, nursery = await workers.run(JOB, os.getpid), await workers.run(JOB, os.getppid)
+    os.kill(nursery, signal.SIGKILL)
+    os.waitid(os.P_PID, nursery, os.WEXITED | os.WNOWAIT)
+    os.kill(worker, signal.SIGKILL)
+
+    assert await workers.run(JOB, os.getppid) != nursery
