@@ -25,6 +25,7 @@ from sessionmemd.server.channel import Budget, Channel
 from sessionmemd.server.disk_use import DiskUse
 from sessionmemd.server.exclusions import Exclusions
 from sessionmemd.server.metrics import Metrics
+from sessionmemd.server.pardons import Pardons
 from sessionmemd.server.tidying import tidy_up
 from sessionmemd.server.waits import Waits
 from sessionmemd.sessions.catalog import Catalog
@@ -82,6 +83,7 @@ class Daemon:
         self.waits = Waits(settings.limits.waiters)
         self.metrics = Metrics()
         self.disk_use = DiskUse(disk)
+        self.registry.subscribe(Pardons(self.workers))
         self.registry.subscribe(self.catalog)
         self.registry.subscribe(self.worker)
         self.registry.subscribe(self.indexer)

@@ -101,8 +101,16 @@ class Workers:
         async with turn:
             if job in self._set_aside:
                 raise Overrun(job, self._set_aside[job])
-            async with self._slots:
-                reply = await self._call(job, pickle.dumps(partial(work, *args, **kwargs)))
+            try:
+                async with self._slots:
+                    reply = await self._call(job, pickle.dumps(partial(work, *args, **kwargs)))
+            except Overrun as overrun:
+                log.warning(
+                    "work stopped", task=job.task, session=job.session, reason=overrun.reason
+                )
+                if self._turns.get(job) is turn:  # It has not been pardoned meanwhile.
+                    self._set_aside[job] = overrun.reason
+                raise
         if reply.ending is Ending.RETURNED:
             return cast(T, pickle.loads(reply.answer))
         kind, arguments, attributes = pickle.loads(reply.answer)
@@ -117,8 +125,13 @@ class Workers:
 
     def pardon(self, session: str) -> None:
         """Let the session's jobs run again, as the text that stopped them may be gone."""
-        for job in [job for job in self._set_aside if job.session == session]:
-            del self._set_aside[job]
+        for jobs in (self._set_aside, self._turns):
+            for job in [job for job in jobs if job.session == session]:
+                jobs.pop(job, None)
+
+    def end_all_idle(self) -> None:
+        while self._idle:
+            self._end(self._idle.pop())
 
     async def end_idle(self) -> None:
         """End the workers that have had nothing to do for a while, and all when cancelled."""
@@ -130,8 +143,7 @@ class Workers:
                 if not self._idle:
                     self._has_idle.clear()
         finally:
-            while self._idle:
-                self._end(self._idle.pop())
+            self.end_all_idle()
 
     async def _call(self, job: Job, call: bytes) -> _Reply:
         bounds = self._bounds.for_input(len(call))
@@ -149,9 +161,6 @@ class Workers:
             reason = f"took more than {bounds.memory_bytes // 2**20:,} MiB"
         else:
             return reply
-        if job.session is not None:
-            self._set_aside[job] = reason
-        log.warning("work was stopped", task=job.task, session=job.session, reason=reason)
         raise Overrun(job, reason)
 
     async def _call_on(self, worker: _Worker, call: bytes, bounds: Bounds) -> _Reply | None:

@@ -54,6 +54,8 @@ def _summarize(figures: replies.Status) -> Iterator[tuple[str, *tuple[Span, ...]
         f"{notes.running:,} running, {notes.queued:,} queued; {notes.done:,} done, ",
         (f"{notes.failed:,} failed, {notes.stale:,} stale", _alarm(notes.failed + notes.stale)),
     )
+    for job in figures.set_aside:
+        yield "set aside", (f"{job.session}: work on {job.task} {job.reason}", "red")
     yield "model", *_describe_model(figures.model)
     hint = ' ("sessionmemd fetch-tokenizer" makes counts exact)'
     yield "tokenizer", figures.tokenizer, (hint if figures.tokenizer == "estimate" else "", "dim")

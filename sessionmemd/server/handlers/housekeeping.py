@@ -47,4 +47,8 @@ async def status(call: Call, request: requests.Status) -> replies.Status:
         model=reviser.figures() if reviser else None,
         requests=daemon.metrics.figures(),
         disk=await daemon.disk_use.figures(),
+        set_aside=[
+            replies.SetAside(job.session or "", job.task, reason)
+            for job, reason in daemon.workers.set_aside().items()
+        ],
     )

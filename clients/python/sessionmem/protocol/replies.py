@@ -313,6 +313,14 @@ class DiskFigures(Struct, frozen=True):
     free_bytes: int
 
 
+class SetAside(Struct, frozen=True):
+    """Work on a session's text that passed its bound on time or memory, and is not tried again."""
+
+    session: str
+    task: str
+    reason: str
+
+
 class Status(Struct, frozen=True):
     version: str
     ops: list[str]
@@ -327,3 +335,4 @@ class Status(Struct, frozen=True):
     model: ModelFigures | None
     requests: dict[str, RequestFigures]
     disk: DiskFigures
+    set_aside: list[SetAside] = []

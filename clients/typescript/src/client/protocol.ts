@@ -255,7 +255,13 @@ export interface Operations {
   };
   status: {
     request: Nothing;
-    reply: JsonObject & { version: string; ops: string[]; tokenizer: string; pid: number };
+    reply: JsonObject & {
+      version: string;
+      ops: string[];
+      tokenizer: string;
+      pid: number;
+      set_aside: { session: string; task: string; reason: string }[];
+    };
   };
 }
 
