@@ -132,7 +132,8 @@ def _pieces(sentence: str) -> Iterator[str]:
     """Split a sentence that runs on, after a clause if possible."""
     limit = _SENTENCE_BYTES if sentence.isascii() else _SENTENCE_BYTES * 3 // 4
     while len(sentence) > limit:
-        end = sentence.rfind(", ", limit // 3, limit) + 1 or sentence.rfind(" ", 1, limit) + 1
+        # Only a cut after the gap mark that the rest begins with makes it shorter.
+        end = sentence.rfind(", ", limit // 3, limit) + 1 or sentence.rfind(" ", 2, limit) + 1
         if not end:
             yield clip(sentence, _LEAD_BYTES)
             return
