@@ -2,6 +2,8 @@
 
     filters    the `Masker`, and the two weaker filters that a reader may ask for
     secrets    finds credentials, by their shape, their place or their label
+    issuers    the shapes of issuers' keys, from a rule set that `update_issuers` converts
+    echoes     which secrets are masked also where they stand alone
     private    finds the text in `<private>` tags
 
 Stored messages are masked where they are read (`transcript/conversation.py`), with the masker of

@@ -2,21 +2,23 @@
 
 import functools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ahocorasick_rs import AhoCorasick, MatchKind
 
-from sessionmemd.masking.private import find_private, without_tags
-from sessionmemd.masking.secrets import find_secrets
+from sessionmemd.masking.private import find_private
+from sessionmemd.masking.secrets import encodable, find_secrets, merged
 
 MASK = "[masked]"
 PRIVATE = "[private]"
-# The names of a tool's arguments whose values are secret, whatever their shape.
-SECRET_FIELD = re.compile(r"passw|secret|token|api[_-]?key|authorization|cookie", re.IGNORECASE)
+SECRET_FIELD = re.compile(
+    r"passw|passphrase|secret|token|(?:api|access|private)[_-]?key|authorization|cookie",
+    re.IGNORECASE,
+)
 
-# Such a value is no common word, so it is masked wherever else it stands.
-_TELLING_VALUE = re.compile(r"(?=.*[^a-zA-Z_.-])\S{8,200}")
+_ABOUT_A_SECRET = re.compile(r"(?i)\?|tokeniz|(?:max|num)\w*tokens|(?:file|path|name|type|count)$")
+_SHORTEST_UNIQUE = 8
 _ESCAPE_CODE = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
 _UNSEEN = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u202a-\u202e\u2066-\u2069\ufeff]")
 _DEEPEST_VALUE = 64
@@ -74,11 +76,12 @@ class Masker(WithoutPrivate):
         """Return where the secrets and their echoes are, in order and with no overlap."""
         spans = find_secrets(text)
         if self.known:
-            spans += _echo_finder(self.known).find_matches_as_indexes(_encodable(text))
-        return _merged(span[-2:] for span in spans)
+            echoes = _echo_finder(self.known).find_matches_as_indexes(encodable(text))
+            spans += [(start, end) for _, start, end in echoes if _is_whole(text, start, end)]
+        return merged(spans)
 
     def _member(self, name: str, value: object, depth: int) -> object:
-        return MASK if _is_secret_member(name, value) else self._walk(value, depth)
+        return MASK if is_secret_member(name, value) else self._walk(value, depth)
 
 
 EXACT = Filter()
@@ -97,52 +100,23 @@ def visible(text: str) -> str:
     return _UNSEEN.sub("", _ESCAPE_CODE.sub("", text))
 
 
-def secrets_in(value: object) -> set[str]:
-    """Return what a text, or decoded JSON, adds to the secrets that its conversation knows."""
-    found: set[str] = set()
-    stack = [value]
-    while stack:
-        top = stack.pop()
-        if isinstance(top, str):
-            found.update(_hidden_in(visible(top)))
-        elif isinstance(top, list):
-            stack += top
-        elif isinstance(top, dict):
-            stack += top.values()
-            named = (top[key] for key in top if _is_secret_member(key, top[key]))
-            found.update(each for each in named if isinstance(each, str))
-    return {_encodable(each) for each in found if _TELLING_VALUE.fullmatch(each)}
+def is_secret_member(name: str, value: object) -> bool:
+    """Tell whether a member of a tool's arguments is secret by its name, whatever its shape."""
+    if not value or not SECRET_FIELD.search(name) or _ABOUT_A_SECRET.search(name):
+        return False
+    return isinstance(value, str | list | dict) or ("pass" in name.lower() and value is not True)
 
 
-def _hidden_in(text: str) -> Iterator[str]:
-    for start, end in find_secrets(text):
-        yield text[start:end]
-    for start, end in find_private(text):
-        yield without_tags(text[start:end]).strip()
-
-
-def _is_secret_member(name: str, value: object) -> bool:
-    return bool(value and isinstance(value, str | list | dict) and SECRET_FIELD.search(name))
+def _is_whole(text: str, start: int, end: int) -> bool:
+    """A short secret may by chance be a part of another word."""
+    if end - start >= _SHORTEST_UNIQUE:
+        return True
+    return not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum())
 
 
 @functools.lru_cache(maxsize=64)
 def _echo_finder(known: frozenset[str]) -> AhoCorasick:
     return AhoCorasick(list(known), matchkind=MatchKind.LeftmostLongest)
-
-
-def _encodable(text: str) -> str:
-    """A lone surrogate becomes one "?", so that all else keeps its place."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
-
-
-def _merged(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
-    merged: list[tuple[int, int]] = []
-    for start, end in sorted(spans):
-        if merged and start <= merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(merged[-1][1], end))
-        else:
-            merged.append((start, end))
-    return merged
 
 
 def _replace(text: str, spans: Iterable[tuple[int, int]], mark: str) -> str:

@@ -4,54 +4,33 @@ A secret is told by its own shape (an issuer's prefix, a private key), by its pl
 header, a program's flag) or by a label before it. Every rule takes linear time on any input.
 """
 
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Set
 
-# The prefixes by which issuers mark their keys, and what follows them.
-_ISSUED = (
-    ("sk-", r"(?=[\w-]{0,60}[0-9A-Z])[\w-]{20,}"),
-    ("sk_live_ sk_test_ rk_live_ rk_test_ whsec_ ghp_ gho_ ghu_ ghs_ ghr_", r"\w{16,}"),
-    ("github_pat_ glpat- AIza ya29. GOCSPX- pypi-AgE hvs. tskey- AGE-SECRET-KEY-", r"[\w-]{20,}"),
-    ("xox", r"[a-z]-[\w-]{10,}"),
-    ("xapp-", r"\d-[\w-]{10,}"),
-    ("AKIA ASIA", r"[0-9A-Z]{16}"),
-    ("hf_ npm_ gsk_ xai- dop_v1_ shpat_ lin_api_ pplx- sbp_ dapi", r"[A-Za-z0-9]{30,}"),
-    ("SG.", r"[\w-]{16,64}+\.[\w-]{16,}"),
-    ("eyJ", r"(?<![_-]eyJ)[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
-)
-# Each rule is a cue and a pattern, which runs only on a text that holds the cue.
-_BY_SHAPE = (
-    *(
-        (cue, rf"(?a){word}(?:(?<![A-Za-z0-9]{word})|(?<=\\n{word})){rest}")
-        for cues, rest in _ISSUED
-        for cue in cues.split()
-        for word in [re.escape(cue)]
-    ),
-    (":AA", r"(?<=\d{8}):AA[\w-]{30,}"),
-)
-_SHORTEST_KEY = 15
+from ahocorasick_rs import AhoCorasick
+
+from sessionmemd.masking import issuers
 
 # A value that is not a variable, a placeholder or a mask. It is the last group that matches.
 _LITERAL = r"(?![$<{%]|\[masked\]|\*\*\*)"
 _ARGUMENT = rf"""(?:"{_LITERAL}([^"\n]+)|'{_LITERAL}([^'\n]+)|{_LITERAL}([^\s"'`;|&-][^\s"'`]*))"""
 _PASSWORD_FLAGS = (
-    ("mysql mariadb 7z", "-p"),
-    ("mongo", "-p ?"),
-    ("login", "-p "),
-    ("sqlcmd", "-P ?"),
-    ("zip", "-P "),
-    ("redis-cli", "-a "),
-    ("ldap", "-w "),
-    ("curl", r"""(?:-u ?|--user[ =])["']?[^\s:]{1,100}+:"""),
-    ("curl", "(?:-b|--cookie) "),
-    ("smbclient", r"-U [^\s%]{1,100}+%"),
-    ("openssl", r"-pass\w{0,3} pass:"),
+    (("mysql", "mariadb", "7z"), "-p"),
+    (("mongo",), "-p ?"),
+    (("login",), "-p "),
+    (("sqlcmd",), "-P ?"),
+    (("zip",), "-P "),
+    (("redis-cli",), "-a "),
+    (("ldap",), "-w "),
+    (("curl",), r"""(?:-u ?|--user[ =])["']?[^\s:]{1,100}+:"""),
+    (("curl",), "(?:-b|--cookie) "),
+    (("smbclient",), r"-U [^\s%]{1,100}+%"),
+    (("openssl",), r"-pass\w{0,3} pass:"),
 )
-_BY_FLAG = tuple(
-    (program, rf"{program}[^\n|;&]{{0,200}}? {flag}{_ARGUMENT}")
-    for programs, flag in _PASSWORD_FLAGS
-    for program in programs.split()
-)
+# How far before its flag a program's name may stand.
+_COMMAND_REACH = 200
+_COMMAND_END = re.compile(r"(?<!\\)\n|[|;&]")
 _BY_PLACE = (
     # With no end line, as in a cut message, everything after the start line goes.
     (
@@ -76,6 +55,13 @@ _BY_PLACE = (
     ("bearer ", r"(?i)bearer (?=[\w.~+/=-]{0,40}\d)([\w.~+/=-]{16,})"),
     ("cookie", r"(?i)cookie[\"']?: ?[\"']?([\w.-]{1,100}+=[^\s\"'`]+(?:(?<=;) [^\s\"'`]+)*)"),
     ("identified ", r"(?i)identified (?:with \w{1,40} )?by '([^'\n]+)"),
+    ("key-data", r"key-data[\"']?: ?[\"']?([A-Za-z0-9+/=]{16,})"),
+    (
+        "value",
+        r"name[\"']?: ?[\"']?\w{0,60}(?:PASSWORD|SECRET|TOKEN|_KEY)[\"']?,?\s{1,40}"
+        rf"[\"']?value[\"']?: ?{_ARGUMENT}",
+    ),
+    (":aa", r"(?<=\d{8}):AA[\w-]{30,}"),
     ("machine ", r"machine \S{1,200}+\s{1,9}login \S{1,200}+\s{1,9}password (\S+)"),
     ("pin", r"\bPIN(?: is| ist|:| ?=)? ?(\d{4,8})\b"),
 )
@@ -90,7 +76,6 @@ _SECRET_WORDS = "secret token apikey api_key api-key access_key accesskey privat
 _SECRET = (*_SECRET_WORDS.split(), "api key")
 _DOUBTFUL = ("key", "auth", "_pass", "_pw", "credential", "credentials", "schlüssel")
 _LABELS = (*_PASSWORD, *_SECRET, *_DOUBTFUL)
-_ASCII_LABELS = tuple(filter(str.isascii, _LABELS))
 _ASSIGNED = re.compile(
     r"(?P<suffix>(?:[_-]?key|(?:_[a-z0-9]{1,12}){1,2})?)(?:\\?[\"']\]?|\*\*|`)?"
     r"(?P<link>(?: (?:for|für) [^\s:]{1,40}(?: [^\s:]{1,40})?)?(?: is| ist| lautet):? "
@@ -101,6 +86,7 @@ _ASSIGNED = re.compile(
 )
 _RANDOM = re.compile(r"(?=[A-Za-z+/]{0,40}\d)(?=[\d+/]{0,40}[A-Za-z])[A-Za-z0-9+]{16}")
 _UNLIKE_A_WORD = re.compile(r"[\d!@#$%^*+]")
+_INNER_CAPITAL = re.compile(r"^[A-Z][a-z]+[A-Z]")
 # A path, a type, a constant, or a name in code.
 _CODE = re.compile(
     r"[~.]{1,2}/.*|/(?:[a-z]+|Users)(?:/.*)?|=.*|(?:[a-z]+:)?//.*|[A-Za-z_]+(?:\??\.[A-Za-z_]+)+"
@@ -109,34 +95,65 @@ _CODE = re.compile(
 )
 # No word is as long. Masking such a value unseen keeps labels inside it from being read again.
 _LONG_VALUE = 80
+# Cues are sought a stretch at a time, since a text may hold millions of them.
+_CUE_STEP = 64 * 1024
+_LONGEST_CUE = 100
 
 
 def find_secrets(text: str) -> list[tuple[int, int]]:
     """Return where each credential starts and ends, in order and with no overlap."""
-    spans: list[tuple[int, int]] = []
-    for start, end in sorted(_matches(text)):
-        if spans and start <= spans[-1][1]:
-            spans[-1] = (spans[-1][0], max(spans[-1][1], end))
+    return merged(_matches(text))
+
+
+def merged(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    joined: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = (joined[-1][0], max(joined[-1][1], end))
         else:
-            spans.append((start, end))
-    return spans
+            joined.append((start, end))
+    return joined
+
+
+def encodable(text: str) -> str:
+    """A lone surrogate becomes one "?", so that all else keeps its place."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _matches(text: str) -> Iterator[tuple[int, int]]:
+    """Each rule has a cue, and runs only on a text that holds it. One pass finds all the cues."""
     # "İ" is the one letter whose lower case is longer, which would shift all that follows it.
-    lowered = text.replace("İ", "i").lower()
-    patterns = [pattern for cue, pattern in _BY_PLACE if cue in lowered]
-    if " -" in text:
-        patterns += [pattern for cue, pattern in _BY_FLAG if cue in text]
-    # Prose has few words as long as a key, so the many prefixes are looked for only in those.
-    if long_words := " ".join([word for word in text.split() if len(word) >= _SHORTEST_KEY]):
-        patterns += [pattern for cue, pattern in _BY_SHAPE if cue in long_words]
-    for pattern in patterns:
-        for match in re.finditer(pattern, text):
-            yield match.span(match.lastindex or 0)
-    for label in _ASCII_LABELS if text.isascii() else _LABELS:
-        if label in lowered:
-            yield from _labelled(text, lowered, label)
+    lowered = encodable(text).replace("İ", "i").lower()
+    present = set[str]()
+    for start in range(0, len(lowered), _CUE_STEP):
+        stretch = lowered[start : start + _CUE_STEP + _LONGEST_CUE]
+        present.update(_cue_finder().find_matches_as_strings(stretch, overlapping=True))
+    if not present:
+        return
+    yield from issuers.find_keys(text, present)
+    yield from _flagged(text, present)
+    for cue, pattern in _BY_PLACE:
+        if cue in present:
+            yield from (match.span(match.lastindex or 0) for match in re.finditer(pattern, text))
+    for label in present.intersection(_LABELS):
+        yield from _labelled(text, lowered, label)
+
+
+@functools.cache
+def _cue_finder() -> AhoCorasick:
+    programs = [program for names, _ in _PASSWORD_FLAGS for program in names]
+    cues = {*issuers.cues(), *programs, *(cue for cue, _ in _BY_PLACE), *_LABELS}
+    return AhoCorasick(list(cues), store_patterns=True)
+
+
+def _flagged(text: str, present: Set[str]) -> Iterator[tuple[int, int]]:
+    for programs, flag in _PASSWORD_FLAGS:
+        if not present.isdisjoint(programs):
+            for match in re.finditer(f" {flag}{_ARGUMENT}", text):
+                before = text[max(0, match.start() - _COMMAND_REACH) : match.start()]
+                command = _COMMAND_END.split(before)[-1]
+                if any(program in command for program in programs):
+                    yield match.span(match.lastindex or 0)
 
 
 def _labelled(text: str, lowered: str, label: str) -> Iterator[tuple[int, int]]:
@@ -168,7 +185,9 @@ def _is_secret(label: str, lead: str, found: re.Match[str]) -> bool:
         return bool(_RANDOM.match(value)) or (label in _PASSWORD and found["quote"] == "'")
     if label in _PASSWORD:
         stands_alone = link.strip()[-1:] in ":=>\uff1a" and not re.match(r" \w", after)
-        return bool(found["quote"] or link == "=" or stands_alone or _UNLIKE_A_WORD.search(value))
+        is_phrase = value.count("-") >= 2
+        is_unusual = is_phrase or _UNLIKE_A_WORD.search(value) or _INNER_CAPITAL.search(value)
+        return bool(found["quote"] or link == "=" or stands_alone or is_unusual)
     if found["quote"]:
         return len(value) >= 6 and " " not in value
     return len(value) >= 7 and not value.isdigit() and bool(_UNLIKE_A_WORD.search(value))

@@ -10,15 +10,18 @@ from sessionmemd.formats import Message
 from sessionmemd.formats.message import Answer
 from sessionmemd.formats.tools import FileUse, TodoStep, ToolCall
 from sessionmemd.masking import EXACT, Filter
-from sessionmemd.masking.filters import secrets_in
+from sessionmemd.masking.echoes import secrets_in, secrets_told
 
 
 def secrets_of(message: Message) -> set[str]:
     """Return the secrets that an unfiltered message gives away."""
     texts = [message.text, message.thinking, message.injected, message.approved_plan]
     texts += [result.text for result in message.results]
-    texts += [f"{each.question} {each.answer}" for each in message.answers]
-    return secrets_in([*texts, *(call.arguments for call in message.calls)])
+    texts += [call.command for call in message.calls]
+    found = secrets_in([*texts, *(call.arguments for call in message.calls)])
+    for each in message.answers:
+        found |= secrets_told(each.answer)
+    return found | secrets_told(message.text) if message.role == "user" else found
 
 
 def filtered(message: Message, hide: Filter) -> Message:
