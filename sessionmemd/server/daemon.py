@@ -28,6 +28,7 @@ from sessionmemd.server.metrics import Metrics
 from sessionmemd.server.pardons import Pardons
 from sessionmemd.server.tidying import tidy_up
 from sessionmemd.server.waits import Waits
+from sessionmemd.sessions import redacting
 from sessionmemd.sessions.catalog import Catalog
 from sessionmemd.sessions.folders import prepare_data_folder
 from sessionmemd.sessions.registry import Registry
@@ -106,6 +107,7 @@ async def open_daemon(
         tasks.start_soon(daemon.collector.run)
         tasks.start_soon(daemon.briefing.run)
         tasks.start_soon(daemon.registry.erasures.finish_cut_short)
+        tasks.start_soon(redacting.finish_cut_short, daemon.registry)
         tasks.start_soon(tidy_up, daemon.registry)
         yield daemon
         await daemon.registry.finish_commits()

@@ -8,18 +8,33 @@ from sessionmemd.sessions import folders, removals, trash
 from sessionmemd.sessions.catalog import Catalog, Filter
 from sessionmemd.sessions.erasures import Cause, Erasure
 from sessionmemd.sessions.lease import Peer
-from sessionmemd.sessions.lifecycle import header_id_of
 from sessionmemd.sessions.registry import Registry
 from sessionmemd.storage.disk import Disk
 
 
 async def delete(
-    registry: Registry, names: list[str], peer: Peer, *, purge: bool, project: str | None = None
+    registry: Registry,
+    names: list[str],
+    peer: Peer,
+    *,
+    purge: bool,
+    header_id: str | None = None,
+    project: str | None = None,
 ) -> None:
     """Move the sessions to the trash. `purge` then empties it of all under their names.
 
-    If another client holds a lease on one of them, none goes.
+    If another client holds a lease on one of them, none goes. Nor does any if the first is not the
+    one with `header_id`: then this is a late retry, and a newer session has taken its name.
     """
+
+    def is_late() -> bool:
+        if not header_id:
+            return False
+        header = folders.peek_header(registry.disk, folders.folder_of(names[0]))
+        return header.get("id") not in (None, header_id)
+
+    if is_late():
+        return
     for name in names:
         with registry.visit(name) as session:
             if session.lease.is_held_by(peer):
@@ -31,17 +46,13 @@ async def delete(
         for name in reversed(names):
             with registry.visit(name) as session:
                 async with session.exclusive() as writer:
+                    if is_late():
+                        return
                     session.lease.check_write(peer)
                     await writer.discard()
                     if purge:
                         copies = trash.trashed_copies(registry.disk, session.folder)
                         await trash.destroy(registry.disk, copies)
-
-
-def is_newer_than_meant(registry: Registry, name: str, header_id: str | None) -> bool:
-    """A late retry meant a session that is gone by now, and must spare the one in its place."""
-    with registry.visit(name) as session:
-        return bool(header_id) and header_id_of(session) not in (None, header_id)
 
 
 async def with_subagents(disk: Disk, catalog: Catalog, names: Iterable[str]) -> list[str]:

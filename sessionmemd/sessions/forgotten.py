@@ -11,6 +11,7 @@ import anyio
 import msgspec
 from msgspec import Struct
 
+from sessionmemd.formats.fields import as_fields, text_field
 from sessionmemd.storage.disk import Disk
 from sessionmemd.storage.documents import read_document, write_document
 from sessionmemd.transcript.envelope import read_value
@@ -42,7 +43,15 @@ class Forgotten:
 
     async def add(self, session: str, reader: Reader, position: int) -> None:
         """Return once it is on disk. What was made from the entry is the caller's to remove."""
-        entry_id, hashes = reader.tree.ids[position], _hashes(session, reader.entry(position))
+        await self._add(reader.tree.ids[position], _hashes(session, reader.entry(position)))
+
+    async def carry_over(self, session: str, old: bytes, new: bytes) -> None:
+        """If the line `old` is a forgotten entry, then so is its redacted form `new`."""
+        entry_id = text_field(as_fields(read_value(old)), "id")
+        if entry_id in self._load() and _hashes(session, old) & set(self._load()[entry_id]):
+            await self._add(entry_id, _hashes(session, new))
+
+    async def _add(self, entry_id: str, hashes: set[str]) -> None:
         with anyio.CancelScope(shield=True):
             async with self._writing:
                 entries = self._load()
@@ -58,11 +67,19 @@ class Forgotten:
 
 
 def _hashes(session: str, entry: bytes) -> set[str]:
-    """A copy has the same content, and either the same time or the same session name."""
+    """A copy has the same content, and either the same time or the same session name.
+
+    An agent's own fork changes fields of the records that it copies. But there the id was made from
+    the record's, so with the time it is proof enough.
+    """
     fields = read_value(entry) or {}
     fields.pop("parentId", None)
     time = fields.pop("timestamp", None)
+    proofs = [[fields, {"time": time}], [fields, {"session": session}]]
+    if "dialect" in fields:
+        written = as_fields(fields.get("message")).get("timestamp", time)
+        proofs.append([{"dialect": fields["dialect"]}, {"time": written}])
     return {
-        hashlib.sha256(msgspec.json.encode([fields, tie], order="sorted")).hexdigest()[:16]
-        for tie in ({"time": time}, {"session": session})
+        hashlib.sha256(msgspec.json.encode(proof, order="sorted")).hexdigest()[:16]
+        for proof in proofs
     }

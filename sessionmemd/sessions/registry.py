@@ -14,6 +14,7 @@ from sessionmemd.sessions.cache import Cache
 from sessionmemd.sessions.commits import Commit, FollowUp, Publisher
 from sessionmemd.sessions.erasures import Erasure, Erasures
 from sessionmemd.sessions.forgotten import Forgotten
+from sessionmemd.sessions.redactions import Redactions
 from sessionmemd.sessions.session import Session
 from sessionmemd.sessions.wakeup import Wakeup
 from sessionmemd.storage.disk import Disk
@@ -35,10 +36,11 @@ class Registry:
         self.disk = disk
         self.released = Wakeup()
         self.erasures = Erasures(disk)
+        self.forgotten = Forgotten(disk)
+        self.redactions = Redactions(disk)
         self._cache = Cache(cache_bytes)
         self._files = OpenFiles(disk)
         self._publisher = Publisher()
-        self._forgotten = Forgotten(disk)
         self._sessions: dict[str, Session] = {}
         self._references: dict[str, int] = {}
         self._visitors: Counter[str] = Counter()
@@ -98,6 +100,13 @@ class Registry:
         self._cache.expire_steady()
         return bool(self._files) or self._cache.has_steady
 
+    async def finish_writes(self) -> None:
+        """Wait for the writes that are under way, in every session."""
+        for name in list(self._references):
+            with self.visit(name) as session:
+                async with session.exclusive():
+                    pass
+
     async def finish_commits(self) -> None:
         """Wait until the subscribers have done all that the commits so far ask of them."""
         await self._publisher.drain()
@@ -122,7 +131,9 @@ class Registry:
     def _hold(self, name: str) -> Session:
         session = self._sessions.get(name) or self._cache.take(name)
         if session is None:
-            session = Session(name, self.disk, self._files, self._publisher, self._forgotten)
+            session = Session(
+                name, self.disk, self._files, self._publisher, self.forgotten, self.redactions
+            )
         self._sessions[name] = session
         self._references[name] = self._references.get(name, 0) + 1
         if session.is_loaded:

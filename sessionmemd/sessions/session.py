@@ -18,6 +18,7 @@ from sessionmemd.sessions.commits import Publisher
 from sessionmemd.sessions.forgotten import Forgotten
 from sessionmemd.sessions.lease import Lease, Peer
 from sessionmemd.sessions.loading import Loaded
+from sessionmemd.sessions.redactions import Redactions
 from sessionmemd.sessions.state import State
 from sessionmemd.sessions.view import View
 from sessionmemd.sessions.writer import Write, Writer
@@ -34,10 +35,17 @@ class NoSession(NotFound):
 
 class Session:
     def __init__(
-        self, name: str, disk: Disk, files: OpenFiles, publisher: Publisher, forgotten: Forgotten
+        self,
+        name: str,
+        disk: Disk,
+        files: OpenFiles,
+        publisher: Publisher,
+        forgotten: Forgotten,
+        redactions: Redactions,
     ) -> None:
         self.disk = disk
         self.forgotten = forgotten
+        self.redactions = redactions
         self.name = name
         self.folder = f"{folders.SESSIONS}/{folders.folder_name(name)}"
         self.path = f"{self.folder}/{folders.TRANSCRIPT}"

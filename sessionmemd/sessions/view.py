@@ -11,6 +11,7 @@ from sessionmem.protocol.requests import LeafChoice
 from sessionmemd.masking import Masker
 from sessionmemd.sessions.forgotten import Forgotten
 from sessionmemd.sessions.loading import Loaded
+from sessionmemd.sessions.redactions import Redactions
 from sessionmemd.sessions.secrets import secrets_of
 from sessionmemd.storage.disk import Disk
 from sessionmemd.storage.open_files import SharedFile
@@ -23,6 +24,7 @@ class Readable(Protocol):
 
     disk: Disk
     forgotten: Forgotten
+    redactions: Redactions
     name: str
     folder: str
     path: str

@@ -23,6 +23,7 @@ from sessionmemd.sessions.view import Readable, View
 from sessionmemd.sessions.wakeup import Wakeup
 from sessionmemd.storage.disk import File
 from sessionmemd.storage.fingerprint import Fingerprint
+from sessionmemd.storage.line_edits import edit_lines
 from sessionmemd.storage.open_files import OpenFiles, SharedFile
 from sessionmemd.storage.scratch import scratch_path
 from sessionmemd.storage.tail import Tail
@@ -252,12 +253,18 @@ class Writer:
         stage = Stage(reader, now())
         for write in writes:
             try:
-                write.outcome = stage.add(write.batch, partial(self._lease.check_write, write.peer))
+                batch = Batch(list(self._redacted(write.batch.entries)), write.batch.expect_leaf)
+                write.outcome = stage.add(batch, partial(self._lease.check_write, write.peer))
             except FileChanged:
                 raise
             except SessionMemError as refusal:
                 write.outcome = refusal
         return stage
+
+    def _redacted(self, lines: Iterable[bytes]) -> Iterable[bytes]:
+        """A text that the user has redacted gets in by no write."""
+        redactor = self._session.redactions.redactor
+        return map(redactor.in_line, lines) if redactor.traces else lines
 
     async def _extend(self, view: View, stage: Stage) -> None:
         index, size_before = view.index, view.index.size
@@ -318,7 +325,9 @@ class Writer:
         """Make the session's folder, with these lines as its transcript."""
         disk = self._disk
         with scratch_path(disk) as built:
-            loaded = await rewrite.build_folder(disk, built, self._session.name, lines)
+            loaded = await rewrite.build_folder(
+                disk, built, self._session.name, self._redacted(lines)
+            )
             await disk.ensure_folder(folders.SESSIONS)
             if disk.stat(self._folder):
                 await disk.ensure_folder(folders.TRASH)
@@ -352,6 +361,13 @@ class Writer:
         """Put `lines`, which must hold all of the file's entries, in its place."""
         await self._replace(view, lines, view.index.damaged_spans, "damaged-lines")
 
+    async def redact(self) -> None:
+        """Take the redacted texts out of the file, damaged lines and all, and keep no backup."""
+        if self._disk.stat(self._path):
+            saved_index.discard_index(self._disk, self._folder)
+            await edit_lines(self._disk, self._path, self._session.redactions.redactor.in_line)
+            await self.notice_changes()
+
     async def discard(self) -> str | None:
         """Move the session's folder to the trash, and return where it went."""
         await self._disk.ensure_folder(folders.TRASH)
@@ -369,7 +385,7 @@ class Writer:
     ) -> None:
         disk = self._disk
         with scratch_path(disk) as scratch, disk.create(scratch) as file:
-            index = await rewrite.write_lines(file, lines)
+            index = await rewrite.write_lines(file, self._redacted(lines))
             if dropped:
                 await rewrite.back_up(view, dropped, label)
             if disk.stat(self._path) != view.loaded.fingerprint:

@@ -5,6 +5,7 @@ A failed sync drops the dirty bytes as Linux does: they can still be read, the n
 and after a power cut NULs stand in their place.
 """
 
+import contextlib
 import errno
 import itertools
 import os
@@ -208,6 +209,9 @@ class SimulatedDisk(Disk):
     stat_directly = stat
 
     def list_folder(self, path):
+        with contextlib.suppress(FileNotFoundError):
+            if isinstance(self._find(path), _Inode):
+                raise failure(errno.ENOTDIR)
         self.step("list_folder", path)
         try:
             return list(self._find(path).names)

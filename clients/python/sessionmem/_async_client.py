@@ -141,6 +141,10 @@ class AsyncClient:
         """Take back a pinned text. To forget an entry, ask its session."""
         await self._transport.request(requests.Forget(pin_id, project=project_field(project)))
 
+    async def redact(self, text: str, *, dry_run: bool = False) -> replies.Redacted:
+        """Take a text out of the whole store, and keep it out. The reply says what held it."""
+        return await self._transport.request(requests.Redact(text, dry_run))
+
     async def prune(
         self, older_than: float, *, dry_run: bool = False, by: requests.Clock = "modified"
     ) -> replies.Pruned:

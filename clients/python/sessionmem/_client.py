@@ -142,6 +142,10 @@ class Client:
         """Take back a pinned text. To forget an entry, ask its session."""
         self._transport.request(requests.Forget(pin_id, project=project_field(project)))
 
+    def redact(self, text: str, *, dry_run: bool = False) -> replies.Redacted:
+        """Take a text out of the whole store, and keep it out. The reply says what held it."""
+        return self._transport.request(requests.Redact(text, dry_run))
+
     def prune(
         self, older_than: float, *, dry_run: bool = False, by: requests.Clock = "modified"
     ) -> replies.Pruned:

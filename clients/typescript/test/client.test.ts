@@ -53,6 +53,7 @@ test("every operation of the daemon has a method", async (t) => {
   const pin = await relayed.remember(project, "Deploy on Tuesdays.");
   match((await relayed.brief(project, { max_tokens: 300 })).brief, /Deploy on Tuesdays/);
   await relayed.forget(project, pin);
+  equal((await relayed.redact("said by nobody", { dry_run: true })).entries, 0);
   equal((await relayed.brief(project)).brief, "");
 
   const { ops } = await relayed.status();

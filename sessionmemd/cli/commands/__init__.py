@@ -37,6 +37,7 @@ SECTIONS = MappingProxyType(
             ("compact", "notes"),
             ("remember", "memory"),
             ("forget", "memory"),
+            ("redact", "redact"),
             ("rm", "removal"),
             ("prune", "removal"),
         ),

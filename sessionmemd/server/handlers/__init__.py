@@ -10,6 +10,7 @@ from sessionmem.protocol import requests
 from sessionmemd.server.call import Call
 from sessionmemd.server.handlers import (
     entries,
+    erasing,
     housekeeping,
     memory,
     messages,
@@ -37,7 +38,8 @@ HANDLERS: Mapping[type, Handler] = MappingProxyType(
         requests.Create: sessions.create,
         requests.Describe: sessions.describe,
         requests.Fork: sessions.fork,
-        requests.Delete: sessions.delete,
+        requests.Delete: erasing.delete,
+        requests.Redact: erasing.redact,
         requests.Lock: sessions.lock,
         requests.Unlock: sessions.unlock,
         requests.Import: sessions.import_,

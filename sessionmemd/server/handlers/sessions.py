@@ -10,7 +10,7 @@ from sessionmem.protocol.errors import BadRequest, SessionMemError, StorageError
 from sessionmemd.formats.fields import text_field
 from sessionmemd.notes.checkpoints import inherit_notes
 from sessionmemd.server.call import Call
-from sessionmemd.sessions import deleting, folders, importing, lifecycle
+from sessionmemd.sessions import folders, importing, lifecycle
 from sessionmemd.sessions.view import View
 
 _REPORTED_FAULTS = 1000
@@ -55,14 +55,6 @@ async def fork(call: Call, request: requests.Fork) -> replies.Description:
             await inherit_notes(source, leaf, view)
         await call.daemon.worker.show(target)
     return _describe(view)
-
-
-async def delete(call: Call, request: requests.Delete) -> replies.Done:
-    registry = call.daemon.registry
-    names = await deleting.with_subagents(registry.disk, call.daemon.catalog, [request.session])
-    if not deleting.is_newer_than_meant(registry, request.session, request.id):
-        await deleting.delete(registry, names, call.peer, purge=request.purge)
-    return replies.Done()
 
 
 async def lock(call: Call, request: requests.Lock) -> replies.Done:

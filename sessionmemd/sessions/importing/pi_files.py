@@ -232,12 +232,14 @@ async def _store(
 
 async def _find_gained(view: View, source: Reader) -> list[int] | None:
     """Return the entries that only the source has, or None if the two differ in one."""
-    gained, pacer = [], Pacer()
+    gained, pacer, redact = [], Pacer(), view.session.redactions.redactor.in_line
     for position, entry_id in enumerate(source.tree.ids):
         known = view.tree.positions.get(entry_id)
         if known is None:
             gained.append(position)
-        elif not _is_copy(view.reader.repaired_entry(known), source.repaired_entry(position)):
+        elif not _is_copy(
+            view.reader.repaired_entry(known), redact(source.repaired_entry(position))
+        ):
             return None
         await pacer.yield_if_due()
     return gained

@@ -264,6 +264,15 @@ class Remembered(Struct, frozen=True):
     id: str
 
 
+class Redacted(Struct, frozen=True):
+    """How many sessions, entries and other files held the text. `names` are those sessions'."""
+
+    sessions: int
+    entries: int
+    files: int
+    names: list[str]
+
+
 class Pruned(Struct, frozen=True):
     sessions: list[str]
     in_use: list[str]

@@ -218,6 +218,11 @@ class Forget(Request[replies.Done], tag="forget"):
     session: str | None = None
 
 
+class Redact(Request[replies.Redacted], tag="redact"):
+    text: str
+    dry_run: bool = False
+
+
 class Prune(Request[replies.Pruned], tag="prune"):
     older_than: Annotated[float, Meta(ge=0)]
     dry_run: bool = False

@@ -71,6 +71,11 @@ export class Client {
     await this.#transport.request("forget", { project, id });
   }
 
+  /** Take a text out of the whole store, and keep it out. The reply says what held it. */
+  redact(text: string, options: Options<"redact", "text"> = {}): Promise<Reply<"redact">> {
+    return this.#transport.request("redact", { ...options, text });
+  }
+
   /** Remove for good the trash, and idle sessions last written over so many seconds ago. */
   prune(olderThan: number, options: Options<"prune", "older_than"> = {}): Promise<Reply<"prune">> {
     return this.#transport.request("prune", { ...options, older_than: olderThan });

@@ -249,6 +249,10 @@ export interface Operations {
     reply: { id: string };
   };
   forget: { request: { id: string; project?: string; session?: string }; reply: Nothing };
+  redact: {
+    request: { text: string; dry_run?: boolean };
+    reply: { sessions: number; entries: number; files: number; names: string[] };
+  };
   prune: {
     request: { older_than: number; dry_run?: boolean; by?: Clock };
     reply: { sessions: string[]; in_use: string[]; trashed: string[]; bytes: number };
