@@ -5,10 +5,10 @@ import sys
 
 
 def main() -> None:
-    if sys.argv[1:] == ["hook"]:
+    if sys.argv[1:2] == ["hook"] and not any(word.startswith("-") for word in sys.argv[2:]):
         from sessionmemd.integration import hook
 
-        hook.main()
+        hook.main(sys.argv[2:])
     elif sys.argv[1:] == ["mcp"]:
         from sessionmemd.integration.mcp import server
 

@@ -2,18 +2,19 @@
 
 import shutil
 import sys
+import time
 from collections.abc import Sequence
 from typing import TypeAlias
 
 import click
 
 from sessionmem import Client
+from sessionmemd.agents import AGENTS, Agent
 from sessionmemd.cli.commands.import_ import draw_summary, import_history
 from sessionmemd.cli.invocation import RETRY_SECONDS
 from sessionmemd.cli.terminal import Terminal
-from sessionmemd.integration import daemon_setup
-from sessionmemd.integration.checkup import AGENTS
-from sessionmemd.integration.wiring import PROGRAM, Agent, SetupStep, WiringError, command
+from sessionmemd.integration import daemon_setup, records
+from sessionmemd.integration.wiring import PROGRAM, SetupStep, Wiring, WiringError, command
 from sessionmemd.settings import StartError
 
 _Plan: TypeAlias = list[tuple[str, list[SetupStep]]]
@@ -21,7 +22,7 @@ _Plan: TypeAlias = list[tuple[str, list[SetupStep]]]
 
 def set_up(names: Sequence[str], *, yes: bool, dry_run: bool, undo: bool) -> None:
     out = Terminal(sys.stdout)
-    agents = [kind() for kind in AGENTS if not names or kind.name in names]
+    agents = [agent for agent in AGENTS if not names or agent.name in names]
     try:
         if not undo:
             agents = _keep_installed(agents, names)
@@ -37,12 +38,19 @@ def set_up(names: Sequence[str], *, yes: bool, dry_run: bool, undo: bool) -> Non
             _confirm()
         for change in changes:
             change.apply()
+        # From now on the hooks look for what they have missed of a wired agent, and of no other.
+        for agent in agents:
+            records.note_search(agent.name, {} if undo else {"time": time.time()})
         if undo:
             out.line("Done. The stored history stays.")
         else:
             _finish(out, agents)
     except (WiringError, StartError) as error:
         raise click.ClickException(str(error)) from None
+
+
+def _wiring(agent: Agent) -> Wiring:
+    return agent.load("wiring", Wiring)()
 
 
 def _keep_installed(agents: list[Agent], names: Sequence[str]) -> list[Agent]:
@@ -59,14 +67,14 @@ def _keep_installed(agents: list[Agent], names: Sequence[str]) -> list[Agent]:
 def _plan_setup(agents: list[Agent]) -> _Plan:
     # It fails here, and not silently in every hook, if we are found only through PYTHONPATH.
     command(*PROGRAM, "--version").apply()
-    plan = [(agent.title, agent.plan_setup()) for agent in agents]
+    plan = [(agent.title, _wiring(agent).plan_setup()) for agent in agents]
     return [*plan, ("Daemon", daemon_setup.plan_setup())]
 
 
 def _plan_undo(agents: list[Agent]) -> _Plan:
-    plan = [(agent.title, agent.plan_undo()) for agent in agents]
-    others = [kind() for kind in AGENTS if kind not in map(type, agents)]
-    is_needed = any(agent.plan_undo() for agent in others)
+    plan = [(agent.title, _wiring(agent).plan_undo()) for agent in agents]
+    others = [agent for agent in AGENTS if agent not in agents]
+    is_needed = any(_wiring(agent).plan_undo() for agent in others)
     return [*plan, ("Daemon", [] if is_needed else daemon_setup.plan_undo())]
 
 
@@ -89,7 +97,7 @@ def _finish(out: Terminal, agents: list[Agent]) -> None:
         draw_summary(out, import_history(client, [agent.name for agent in agents]))
     for agent in agents:
         try:
-            obstacles = agent.find_obstacles()
+            obstacles = _wiring(agent).find_obstacles()
         except WiringError as error:
             obstacles = [str(error)]
         for obstacle in obstacles:

@@ -5,15 +5,12 @@ import shutil
 from msgspec import Struct
 
 from sessionmem import Client, SessionMemError, places
-from sessionmemd.agents.claude_code.wiring import ClaudeCode
-from sessionmemd.agents.codex.wiring import Codex
-from sessionmemd.agents.pi.wiring import Pi
+from sessionmemd.agents import Agent
 from sessionmemd.integration import autostart, daemon_setup, records
 from sessionmemd.integration.rpc import call_program
-from sessionmemd.integration.wiring import PROGRAM, Agent, WiringError
+from sessionmemd.integration.wiring import PROGRAM, Wiring, WiringError
 from sessionmemd.settings import StartError
 
-AGENTS: tuple[type[Agent], ...] = (ClaudeCode, Codex, Pi)
 _LOW_BYTES = 2**20
 
 
@@ -66,11 +63,12 @@ def check_agent(agent: Agent, daemon: DaemonFindings) -> AgentFindings:
     findings = AgentFindings(agent.name, installed=bool(shutil.which(agent.program)))
     if not findings.installed:
         return findings
+    wiring = agent.load("wiring", Wiring)()
     try:
-        findings.wired = not agent.plan_setup()
+        findings.wired = not wiring.plan_setup()
         if findings.wired:
-            findings.problems += agent.find_obstacles()
-        elif agent.plan_undo():
+            findings.problems += wiring.find_obstacles()
+        elif wiring.plan_undo():
             findings.problems.append(
                 "its wiring is incomplete, or leads to another installation; "
                 f"run `sessionmemd setup {agent.name}`"
@@ -79,7 +77,7 @@ def check_agent(agent: Agent, daemon: DaemonFindings) -> AgentFindings:
             findings.problems.append(f"it is not wired; run `sessionmemd setup {agent.name}`")
     except WiringError as error:
         findings.problems.append(str(error))
-    if agent.has_hooks:
+    if agent.has("hooks"):
         _add_hook_records(findings)
     elif daemon.pid is not None:
         with Client(retry_seconds=0) as client:

@@ -1,7 +1,8 @@
 """What one hook leaves for the next and for `doctor`, in $XDG_STATE_HOME/sessionmemd.
 
-    open/<transcript's file name>   a session that has not been seen to end
+    open/<source's name and hash>   a session that has not been seen to end, or to be stored
     open/<the same>.owed            what it has yet to be given
+    searches.json                   each agent's folder, and when it was searched for missed files
     <agent>.json                    when a turn last arrived, and the last problem
     setup.json                      what `setup --undo` can't tell from the files themselves
 
@@ -15,6 +16,7 @@ import contextlib
 import json
 import os
 import time
+from binascii import crc32
 from pathlib import Path
 
 TYPE_CHECKING = False  # Importing `typing` would take a tenth of the hook's time.
@@ -34,18 +36,41 @@ def folder() -> Path:
 
 
 class OpenSession:
-    """Any session's hook may import it. Only its own hooks deal with what it is owed."""
+    """Any session's hook may import it. Only its own hooks deal with what it is owed.
 
-    def __init__(self, transcript: Path) -> None:
-        self.transcript = transcript
-        self._progress = folder() / "open" / transcript.name
-        self._debt = folder() / "open" / f"{transcript.name}.owed"
+    `conversation` and `agent` are the fields of the `import` request that go with the source.
+    """
+
+    def __init__(
+        self, source: Path, conversation: str | None = None, agent: str | None = None
+    ) -> None:
+        self.source, self.conversation, self.agent = source, conversation, agent
+        place = crc32(os.fsencode(f"{source}\n{conversation}"))
+        self._progress = folder() / "open" / f"{source.name[-100:]}-{place:08x}"
+        self._debt = Path(f"{self._progress}.owed")
+
+    def request(self) -> dict[str, str]:
+        fields = {"file": str(self.source), "conversation": self.conversation, "agent": self.agent}
+        return {name: value for name, value in fields.items() if value}
+
+    def size(self) -> int | None:
+        """None if there is no source. A database's size tells nothing of one conversation."""
+        if not self.source.is_file():
+            return None
+        return 1 if self.conversation else self.source.stat().st_size
 
     def note_open(self) -> None:
-        self.note_import(_read(self._progress).get("imported", 0))
+        self._note(0 if self.conversation else _read(self._progress).get("imported", 0))
+
+    def note_found(self) -> bool:
+        """Keep it only until it is imported, unless it is open. Return whether it is on record."""
+        return bool(_read(self._progress)) or self._note(0, has_ended=True)
 
     def note_import(self, size: int) -> None:
-        _write(self._progress, {"transcript": str(self.transcript), "imported": size})
+        if _read(self._progress).get("ended"):
+            self.note_end()
+        else:
+            self._note(size)
 
     def note_end(self) -> None:
         _remove(self._progress)
@@ -61,19 +86,35 @@ class OpenSession:
     def note_given(self) -> None:
         _remove(self._debt)
 
+    def _note(self, imported: int, *, has_ended: bool = False) -> bool:
+        place = {"transcript": str(self.source), "conversation": self.conversation}
+        progress = {"agent": self.agent, "imported": imported, "ended": has_ended}
+        return _write(self._progress, place | progress)
+
 
 def sessions_behind() -> list[OpenSession]:
-    """The open sessions that have grown since their last import, the latest first."""
+    """The open sessions that have changed since their last import, the latest first."""
     behind = []
     for file in folder().glob("open/*"):
         with contextlib.suppress(OSError):
-            record, touched = _read(file), file.stat().st_mtime
-            transcript = record.get("transcript", "")
-            if os.path.isfile(transcript) and os.path.getsize(transcript) != record["imported"]:
-                behind.append((touched, transcript))
-            elif time.time() - touched > _OPEN_SECONDS:
+            record = _read(file)
+            source = Path(record.get("transcript", ""))
+            session = OpenSession(source, record.get("conversation"), record.get("agent"))
+            if session.size() not in (None, record.get("imported")):
+                session._progress = file
+                behind.append((source.stat().st_mtime, session))
+            elif time.time() - file.stat().st_mtime > _OPEN_SECONDS:
                 file.unlink()
-    return [OpenSession(Path(transcript)) for _, transcript in sorted(behind, reverse=True)]
+    return [session for _, session in sorted(behind, key=lambda pair: pair[0], reverse=True)]
+
+
+def read_searches() -> dict[str, dict[str, Any]]:
+    searches: dict[str, dict[str, Any]] = _read(folder() / "searches.json").get("agents", {})
+    return searches
+
+
+def note_search(agent: str, search: dict[str, Any]) -> None:
+    _write(folder() / "searches.json", {"agents": read_searches() | {agent: search}})
 
 
 def read_health(agent: str) -> dict[str, Any]:
@@ -111,7 +152,7 @@ def _remove(file: Path) -> None:
         file.unlink()
 
 
-def _write(file: Path, record: dict[str, Any]) -> None:
+def _write(file: Path, record: dict[str, Any]) -> bool:
     """One write over the old bytes, padded to cover them: that works on a full disk too."""
     text = json.dumps(record | {"version": _VERSION}).encode()
     with contextlib.suppress(OSError):
@@ -119,3 +160,5 @@ def _write(file: Path, record: dict[str, Any]) -> None:
         file.parent.mkdir(0o700, exist_ok=True)
         with open(os.open(file, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as stream:
             stream.write(text.ljust(max(_RECORD_BYTES, os.fstat(stream.fileno()).st_size)))
+        return True
+    return False

@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 SERVER_NAME = "sessionmemd"
 # Agents run us in a project's folder. -E and -P keep that project's Python modules away.
@@ -30,11 +30,8 @@ class SetupStep:
     apply: Callable[[], object]
 
 
-class Agent(ABC):
-    name: ClassVar[str]
-    title: ClassVar[str]
-    program: ClassVar[str]
-    has_hooks: ClassVar[bool] = True
+class Wiring(ABC):
+    """Plugs our hook and our MCP server into one agent. Its constructor takes no argument."""
 
     @abstractmethod
     def plan_setup(self) -> list[SetupStep]: ...

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sessionmemd.agents.claude_code.wiring import ClaudeCode
-from sessionmemd.agents.codex.wiring import Codex
+from sessionmemd.agents.claude_code.wiring import ClaudeCodeWiring
+from sessionmemd.agents.codex.wiring import CodexWiring
 from sessionmemd.integration import hook_settings, json_edit
-from sessionmemd.integration.hook import EVENTS
+from sessionmemd.integration.dialect import USUAL_EVENTS
 from sessionmemd.integration.wiring import WiringError
 
 MINE = {"matcher": "", "hooks": [{"type": "command", "command": "say é"}]}
@@ -72,37 +72,39 @@ def test_any_json_text_is_rewritten_to_any_value(old, new, indent):
 @pytest.mark.parametrize("text", SETTINGS)
 def test_hooks_come_and_go_without_a_trace(home, text):
     file = put(home / ".claude/settings.json", text)
-    carry_out(ClaudeCode().plan_setup())
+    carry_out(ClaudeCodeWiring().plan_setup())
     wired = text_of(file)
     hooks = json.loads(file.read_bytes())["hooks"]
-    assert {hooks[event][-1]["hooks"][0]["command"] for event in EVENTS} == {hook_settings.COMMAND}
-    carry_out(ClaudeCode().plan_setup())
+    assert {hooks[event][-1]["hooks"][0]["command"] for event in USUAL_EVENTS} == {
+        hook_settings.hook_command()
+    }
+    carry_out(ClaudeCodeWiring().plan_setup())
     assert text_of(file) == wired
-    carry_out(ClaudeCode().plan_undo())
+    carry_out(ClaudeCodeWiring().plan_undo())
     assert text_of(file) == text
-    assert ClaudeCode().plan_undo() == []
+    assert ClaudeCodeWiring().plan_undo() == []
 
 
 @pytest.mark.parametrize("text", CONFIGS)
 def test_server_comes_and_goes_without_a_trace(home, text):
     file = put(home / ".codex/config.toml", text)
-    carry_out(Codex().plan_setup())
+    carry_out(CodexWiring().plan_setup())
     server = tomllib.loads(file.read_text("utf-8-sig"))["mcp_servers"]["sessionmemd"]
     assert server["command"] == sys.executable
-    assert Codex().plan_setup() == []
-    carry_out(Codex().plan_undo())
+    assert CodexWiring().plan_setup() == []
+    carry_out(CodexWiring().plan_undo())
     assert text_of(file) == text
 
 
 def test_last_line_may_lack_its_newline(home):
     file = put(home / ".codex/config.toml", 'model = "m"  # Mine')
-    carry_out(Codex().plan_setup())
+    carry_out(CodexWiring().plan_setup())
     assert list(tomllib.loads(file.read_text())) == ["model", "mcp_servers"]
 
 
 def test_what_the_user_added_since_survives_a_move_and_the_undo(home):
     hooks, config = home / ".codex/hooks.json", home / ".codex/config.toml"
-    carry_out(Codex().plan_setup())
+    carry_out(CodexWiring().plan_setup())
     settings = json.loads(hooks.read_text().replace(sys.executable, "/gone/python"))
     settings["hooks"]["Stop"].append(MINE)
     settings["hooks"]["SessionEnd"][0]["hooks"] += MINE["hooks"]
@@ -110,10 +112,10 @@ def test_what_the_user_added_since_survives_a_move_and_the_undo(home):
     later = "[mcp_servers.sessionmemd.tools.remember]\nx = 1\n\n# Mine\n[tui]\nbell = true\n"
     put(config, config.read_text().replace(sys.executable, "/gone/python") + later)
 
-    carry_out(Codex().plan_setup())
+    carry_out(CodexWiring().plan_setup())
     assert hooks.read_text() == json.dumps(settings).replace("/gone/python", sys.executable)
     assert "/gone/" not in config.read_text()
-    carry_out(Codex().plan_undo())
+    carry_out(CodexWiring().plan_undo())
     left = {"Stop": [MINE], "SessionEnd": [{"hooks": MINE["hooks"]}]}
     assert json.loads(hooks.read_text()) == {"hooks": left}
     assert config.read_text() == "\n# Mine\n[tui]\nbell = true\n"
@@ -121,16 +123,16 @@ def test_what_the_user_added_since_survives_a_move_and_the_undo(home):
 
 def test_wiring_written_by_hand_is_neither_doubled_nor_removed(home):
     group = {"hooks": [{"type": "command", "command": "sessionmemd hook"}]}
-    put(home / ".codex/hooks.json", json.dumps({"hooks": dict.fromkeys(EVENTS, (group,))}))
+    put(home / ".codex/hooks.json", json.dumps({"hooks": dict.fromkeys(USUAL_EVENTS, (group,))}))
     put(home / ".codex/config.toml", '[mcp_servers.sessionmemd]\ncommand = "x"\nargs = ["mcp"]\n')
-    assert Codex().plan_setup() == Codex().plan_undo() == []
+    assert CodexWiring().plan_setup() == CodexWiring().plan_undo() == []
 
 
 def test_link_and_mode_are_kept_and_so_is_an_edit_made_while_the_user_is_asked(home):
     target = put(home / "dotfile.json", "{}")
     target.chmod(0o640)
     (home / ".claude/settings.json").symlink_to(target)
-    plan = ClaudeCode().plan_setup()
+    plan = ClaudeCodeWiring().plan_setup()
     put(target, '{"theme": "dark"}')
     carry_out(plan)
     assert list(json.loads(target.read_text())) == ["theme", "hooks", "permissions"]
@@ -153,5 +155,5 @@ def test_link_and_mode_are_kept_and_so_is_an_edit_made_while_the_user_is_asked(h
 def test_file_that_cannot_be_edited_is_refused_with_the_cause(home, name, content, cause):
     (home / ".codex" / name).write_bytes(content)
     with pytest.raises(WiringError, match=cause) as refusal:
-        Codex().plan_setup()
+        CodexWiring().plan_setup()
     assert name in str(refusal.value)

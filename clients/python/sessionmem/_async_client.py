@@ -77,13 +77,20 @@ class AsyncClient:
         return reply.rows
 
     async def import_file(
-        self, file: str | os.PathLike[str], session: str | None = None, *, automatic: bool = False
+        self,
+        file: str | os.PathLike[str],
+        session: str | None = None,
+        *,
+        automatic: bool = False,
+        agent: str | None = None,
+        conversation: str | None = None,
     ) -> replies.Imported:
-        """Import a session file of pi, Claude Code or Codex, or what it has gained since.
+        """Import an agent's session file, or one `conversation` of its database, or what is new.
 
         Set `automatic` if no person chose the file: what was removed is then not brought back.
+        With `agent`, the file must be that agent's.
         """
-        request = requests.Import(str(absolute_path(file)), session, automatic)
+        request = requests.Import(str(absolute_path(file)), session, automatic, agent, conversation)
         return await self._transport.request(request)
 
     async def search(

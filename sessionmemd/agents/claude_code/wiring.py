@@ -4,14 +4,19 @@ import os
 from pathlib import Path
 from typing import Any
 
-from sessionmem.places import absolute_path
-from sessionmemd.integration import hook_settings
+from sessionmemd.agents.claude_code.hooks import settings_folder
+from sessionmemd.integration.hook_settings import (
+    USUAL_TIMEOUTS,
+    add_hooks,
+    hook_command,
+    remove_hooks,
+)
 from sessionmemd.integration.settings_files import add_to_json, member, read_json, remove_from_json
 from sessionmemd.integration.wiring import (
     PROGRAM,
     SERVER_NAME,
-    Agent,
     SetupStep,
+    Wiring,
     command,
     is_our_server,
 )
@@ -22,22 +27,18 @@ _READING_TOOLS = tuple(
 )
 
 
-class ClaudeCode(Agent):
-    name = "claude-code"
-    title = "Claude Code"
-    program = "claude"
-
+class ClaudeCodeWiring(Wiring):
     def __init__(self) -> None:
-        named = os.environ.get("CLAUDE_CONFIG_DIR")
-        self._settings = absolute_path(named or "~/.claude") / "settings.json"
-        self._servers = (absolute_path(named) if named else Path.home()) / ".claude.json"
+        is_moved = os.environ.get("CLAUDE_CONFIG_DIR")
+        self._settings = settings_folder() / "settings.json"
+        self._servers = (settings_folder() if is_moved else Path.home()) / ".claude.json"
 
     def plan_setup(self) -> list[SetupStep]:
         server = self._read_server()
         is_new = server is None
 
         def add(settings: dict[str, Any]) -> None:
-            hook_settings.add_hooks(self._settings, settings)
+            add_hooks(self._settings, settings, hook_command(), USUAL_TIMEOUTS)
             if is_new:  # Later, a tool that is not allowed is the user's choice.
                 permissions = member(self._settings, settings, "permissions", dict)
                 allowed = member(self._settings, permissions, "allow", list)
@@ -57,7 +58,7 @@ class ClaudeCode(Agent):
         server = self._read_server()
 
         def drop(settings: dict[str, Any]) -> None:
-            hook_settings.remove_hooks(self._settings, settings)
+            remove_hooks(self._settings, settings, USUAL_TIMEOUTS)
             if server is None or is_our_server(server):
                 permissions = member(self._settings, settings, "permissions", dict)
                 allowed = member(self._settings, permissions, "allow", list)
@@ -75,4 +76,4 @@ class ClaudeCode(Agent):
         return member(self._servers, read_json(self._servers), "mcpServers", dict).get(SERVER_NAME)
 
     def _mcp(self, verb: str, *rest: str) -> SetupStep:
-        return command(self.program, "mcp", verb, "--scope", "user", SERVER_NAME, *rest)
+        return command("claude", "mcp", verb, "--scope", "user", SERVER_NAME, *rest)

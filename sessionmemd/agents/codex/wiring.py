@@ -9,14 +9,21 @@ import tomllib
 from typing import Any
 
 from sessionmem.places import absolute_path
-from sessionmemd.integration import hook_settings, toml_edit
+from sessionmemd.integration import toml_edit
+from sessionmemd.integration.hook_settings import (
+    USUAL_TIMEOUTS,
+    add_hooks,
+    calls_us,
+    hook_command,
+    remove_hooks,
+)
 from sessionmemd.integration.rpc import call_program
 from sessionmemd.integration.settings_files import add_to_json, edit, member, remove_from_json
 from sessionmemd.integration.wiring import (
     PROGRAM,
     SERVER_NAME,
-    Agent,
     SetupStep,
+    Wiring,
     WiringError,
     is_our_server,
 )
@@ -31,11 +38,7 @@ _PASSED_VARIABLES = (
 )
 
 
-class Codex(Agent):
-    name = "codex"
-    title = "Codex"
-    program = "codex"
-
+class CodexWiring(Wiring):
     def __init__(self) -> None:
         folder = absolute_path(os.environ.get("CODEX_HOME") or "~/.codex")
         self._hooks = folder / "hooks.json"
@@ -43,7 +46,7 @@ class Codex(Agent):
 
     def plan_setup(self) -> list[SetupStep]:
         def add(settings: dict[str, Any]) -> None:
-            hook_settings.add_hooks(self._hooks, settings)
+            add_hooks(self._hooks, settings, hook_command(), USUAL_TIMEOUTS)
 
         return [
             *add_to_json(self._hooks, "add our hooks", add),
@@ -52,7 +55,7 @@ class Codex(Agent):
 
     def plan_undo(self) -> list[SetupStep]:
         def drop(settings: dict[str, Any]) -> None:
-            hook_settings.remove_hooks(self._hooks, settings)
+            remove_hooks(self._hooks, settings, USUAL_TIMEOUTS)
 
         return [
             *remove_from_json(self._hooks, "remove our hooks", drop),
@@ -61,9 +64,9 @@ class Codex(Agent):
 
     def find_obstacles(self) -> list[str]:
         """Only Codex knows whether an approval still fits its hook, so it is asked."""
-        reply = call_program([self.program, "app-server"], "hooks/list")
+        reply = call_program(["codex", "app-server"], "hooks/list")
         hooks = [hook for folder in reply["data"] for hook in folder["hooks"]]
-        ours = list(filter(hook_settings.calls_us, hooks))
+        ours = list(filter(calls_us, hooks))
         if not ours:
             return [f"Codex loads none of our hooks; see that {self._settings} has `hooks` on"]
         if any(hook["trustStatus"] in ("untrusted", "modified") for hook in ours):

@@ -6,17 +6,12 @@ from pathlib import Path
 
 from sessionmem.places import absolute_path
 from sessionmemd.integration.settings_files import member, read_json
-from sessionmemd.integration.wiring import Agent, SetupStep, WiringError, command
+from sessionmemd.integration.wiring import SetupStep, Wiring, WiringError, command
 
 PACKAGE = Path(__file__).parent.with_name("pi_package")
 
 
-class Pi(Agent):
-    name = "pi"
-    title = "pi"
-    program = "pi"
-    has_hooks = False
-
+class PiWiring(Wiring):
     def __init__(self) -> None:
         folder = absolute_path(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent")
         self._settings = folder / "settings.json"
@@ -24,15 +19,15 @@ class Pi(Agent):
     def plan_setup(self) -> list[SetupStep]:
         packages = self._read_packages()
         moved = [folder for folder in packages if _is_from_setup(folder) and folder != PACKAGE]
-        changes = [command(self.program, "remove", str(folder)) for folder in moved]
+        changes = [command("pi", "remove", str(folder)) for folder in moved]
         # A copy that the user installed from a checkout will do. Two would both load.
         if not any(_is_our_extension(folder) for folder in packages if folder not in moved):
-            changes.append(command(self.program, "install", str(PACKAGE)))
+            changes.append(command("pi", "install", str(PACKAGE)))
         return changes
 
     def plan_undo(self) -> list[SetupStep]:
         ours = filter(_is_from_setup, self._read_packages())
-        return [command(self.program, "remove", str(folder)) for folder in ours]
+        return [command("pi", "remove", str(folder)) for folder in ours]
 
     def _read_packages(self) -> list[Path]:
         """Each source as if it were a folder. pi writes those relative to its settings."""

@@ -4,22 +4,22 @@ import sys
 
 import click
 
+from sessionmemd.agents import AGENTS
 from sessionmemd.cli.exits import Exit, end
 from sessionmemd.cli.terminal import Terminal
 
-_AGENT = click.Choice(["claude-code", "codex", "pi"])
+_AGENT = click.Choice([agent.name for agent in AGENTS])
 
 
-@click.command()
+@click.command(epilog=f"AGENT is one of: {', '.join(_AGENT.choices)}.")
 @click.argument("names", metavar="[AGENT]...", nargs=-1, type=_AGENT)
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 @click.option("--dry-run", is_flag=True, help="Only show what would change.")
 @click.option("--undo", is_flag=True, help="Remove what setup added. The history stays.")
 def setup(names: tuple[str, ...], yes: bool, dry_run: bool, undo: bool) -> None:
-    """Plug into Claude Code, Codex and pi, and import their history.
+    """Plug into your coding agents, and import their history.
 
-    AGENT is claude-code, codex or pi; the default is all that are installed. It shows what it will
-    change, and asks first.
+    With no AGENT it takes all that are installed. It shows what it will change, and asks first.
     """
     from sessionmemd.cli.setup_steps import set_up
 
@@ -35,7 +35,7 @@ def doctor(wants_json: bool) -> None:
 
     out = Terminal(sys.stdout)
     daemon = checkup.check_daemon()
-    agents = [checkup.check_agent(kind(), daemon) for kind in checkup.AGENTS]
+    agents = [checkup.check_agent(agent, daemon) for agent in AGENTS]
     if wants_json:
         out.json({"daemon": daemon, "agents": agents})
     else:
@@ -45,8 +45,9 @@ def doctor(wants_json: bool) -> None:
 
 
 @click.command()
-def hook() -> None:
+@click.argument("arguments", metavar="[AGENT [EVENT]]", nargs=-1)
+def hook(arguments: tuple[str, ...]) -> None:
     """Answer an agent's event on stdin. `setup` points the agents at this."""
     from sessionmemd.integration.hook import main
 
-    main()
+    main(arguments)

@@ -2,16 +2,17 @@
 
 import time
 
+from sessionmemd.agents import AGENTS
 from sessionmemd.cli.quantities import format_duration
 from sessionmemd.cli.terminal import Terminal
-from sessionmemd.integration.checkup import AGENTS, AgentFindings, DaemonFindings
+from sessionmemd.integration.checkup import AgentFindings, DaemonFindings
 
 
 def draw_checkup(out: Terminal, daemon: DaemonFindings, agents: list[AgentFindings]) -> None:
     process = f"pid {daemon.pid}" + (", started just now" if daemon.started else "")
     _draw_findings(out, "Daemon", process if daemon.pid else "", daemon.problems)
-    for kind, findings in zip(AGENTS, agents, strict=True):
-        _draw_agent(out, kind.title, findings)
+    for agent, findings in zip(AGENTS, agents, strict=True):
+        _draw_agent(out, agent.title, findings)
 
 
 def _draw_agent(out: Terminal, title: str, findings: AgentFindings) -> None:

@@ -174,6 +174,8 @@ class Import(Request[replies.Imported], tag="import"):
     file: str
     session: str | None = None
     automatic: bool = False
+    agent: str | None = None
+    conversation: str | None = None
 
 
 class Check(Request[replies.Checked], tag="check"):

@@ -38,7 +38,7 @@ export class Client {
     return (await this.#transport.request("usage", options)).rows;
   }
 
-  /** Import a session file of pi, Claude Code or Codex, or what it has gained since. */
+  /** Import an agent's session file, or one `conversation` of its database, or what is new. */
   importFile(
     file: string,
     session?: string,

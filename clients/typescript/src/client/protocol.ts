@@ -211,7 +211,13 @@ export interface Operations {
     reply: { rows: UsageRow[] };
   };
   import: {
-    request: { file: string; session?: string; automatic?: boolean };
+    request: {
+      file: string;
+      session?: string;
+      automatic?: boolean;
+      agent?: string;
+      conversation?: string;
+    };
     reply: {
       session: string;
       entry_count: number;
