@@ -10,6 +10,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from sessionmem.protocol.limits import REQUEST_BYTES
+
 _MIB = 1024 * 1024
 _SECONDS_PER_MIB = 2
 # JSON that is all empty arrays takes 25 times its size once it is decoded.
@@ -27,9 +29,12 @@ class Bounds(Struct, frozen=True):
     memory_bytes: int
 
     def for_input(self, size: int) -> "Bounds":
-        """Add what work in proportion to `size` bytes may take."""
+        """Add what work in proportion to `size` bytes may take.
+
+        No entry is larger than a request, and more than that need not be held at once.
+        """
         seconds = self.seconds + _SECONDS_PER_MIB * size / _MIB
-        return Bounds(seconds, self.memory_bytes + _MEMORY_PER_BYTE * size)
+        return Bounds(seconds, self.memory_bytes + _MEMORY_PER_BYTE * min(size, REQUEST_BYTES))
 
 
 class Guard:
@@ -38,7 +43,9 @@ class Guard:
     def __init__(self, on_overflow: Callable[[], None]) -> None:
         self._on_overflow = on_overflow
         self._first_peak = _peak_bytes()
-        self._most_bytes = self._checks = 0
+        self._first_address_space = _address_space_bytes()
+        self._allowed: Bounds | None = None
+        self._checks = 0
         self._address_limit = resource.getrlimit(resource.RLIMIT_AS)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A dump would hold the conversation.
         # With no handler, the kernel itself ends the process, even in the middle of C code.
@@ -53,11 +60,9 @@ class Guard:
         return was_slow or _peak_bytes() - self._first_peak > _KEPT_BYTES
 
     @contextlib.contextmanager
-    def enforcing(self, bounds: Bounds) -> Iterator[None]:
-        self._most_bytes, self._checks = self._first_peak + bounds.memory_bytes, 0
-        self._limit_address_space(bounds.memory_bytes)
-        signal.setitimer(signal.ITIMER_PROF, bounds.seconds)
-        signal.setitimer(signal.ITIMER_REAL, bounds.seconds * _WAITING_FACTOR)
+    def enforcing(self) -> Iterator[None]:
+        """Hold the block to what `allow` is told in it."""
+        self._allowed, self._checks = None, 0
         signal.setitimer(signal.ITIMER_VIRTUAL, _CHECK_SECONDS, _CHECK_SECONDS)
         try:
             yield
@@ -66,8 +71,18 @@ class Guard:
                 signal.setitimer(timer, 0)
             resource.setrlimit(resource.RLIMIT_AS, self._address_limit)
 
+    def allow(self, bounds: Bounds) -> None:
+        """Set the bounds for the whole block, or raise them."""
+        if bounds == self._allowed:
+            return
+        more = bounds.seconds - (self._allowed.seconds if self._allowed else 0)
+        for timer, factor in ((signal.ITIMER_PROF, 1), (signal.ITIMER_REAL, _WAITING_FACTOR)):
+            signal.setitimer(timer, signal.getitimer(timer)[0] + more * factor)
+        self._limit_address_space(bounds.memory_bytes)
+        self._allowed = bounds
+
     def _check(self, number: int, frame: object) -> None:
-        if _peak_bytes() > self._most_bytes:
+        if self._allowed and _peak_bytes() - self._first_peak > self._allowed.memory_bytes:
             self._on_overflow()
         self._checks += 1
         if self._checks == round(_SLOW_SECONDS / _CHECK_SECONDS):
@@ -75,13 +90,18 @@ class Guard:
 
     def _limit_address_space(self, more: int) -> None:
         """Linux refuses the very allocation that is too much. Elsewhere `_check` finds it after."""
-        if sys.platform != "linux":
+        if self._first_address_space is None:
             return
-        pages = int(Path("/proc/self/statm").read_bytes().split()[0])
-        wanted = pages * resource.getpagesize() + more
+        wanted = self._first_address_space + more
         soft, hard = self._address_limit
         if soft == resource.RLIM_INFINITY or wanted < soft:
             resource.setrlimit(resource.RLIMIT_AS, (wanted, hard))
+
+
+def _address_space_bytes() -> int | None:
+    if sys.platform != "linux":
+        return None
+    return int(Path("/proc/self/statm").read_bytes().split()[0]) * resource.getpagesize()
 
 
 def _peak_bytes() -> int:

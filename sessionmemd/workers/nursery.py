@@ -20,7 +20,7 @@ import sys
 import threading
 from collections.abc import Callable
 
-from sessionmemd.workers.child import answer_calls
+from sessionmemd.workers.child import Child
 
 # A worker's number. With a descriptor it means "start", and without one "end".
 _ORDER = struct.Struct("=Q")
@@ -71,12 +71,16 @@ def _follow_orders(daemon: socket.socket) -> None:
             (number,) = _ORDER.unpack(order)
             if descriptors:
                 with socket.socket(fileno=descriptors[0]) as end, contextlib.suppress(OSError):
-                    workers[number] = _fork_into(answer_calls, end)
+                    workers[number] = _fork_into(_answer_calls, end)
             elif number in workers:
                 _kill(workers.pop(number))
     finally:
         for pid in workers.values():
             _kill(pid)
+
+
+def _answer_calls(daemon: socket.socket) -> None:
+    Child(daemon).answer_calls()
 
 
 def _kill(pid: int) -> None:

@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from sessionmem.protocol.errors import Busy, TooLarge
 from sessionmemd.workers.bounds import Bounds
-from sessionmemd.workers.child import CALL, REPLY, Ending
+from sessionmemd.workers.child import BLOCK_BYTES, INPUT, REPLY, WANTED, ReadAt, State
 from sessionmemd.workers.nursery import Nursery
 
 P = ParamSpec("P")
@@ -49,8 +49,27 @@ class Overrun(TooLarge):
         self.reason = reason
 
 
+class _Call:
+    """Its bounds grow with what it reads, but not with reading the same again."""
+
+    def __init__(self, work: bytes, read_at: ReadAt, least: Bounds) -> None:
+        self.work = work
+        self._read_at = read_at
+        self._least = least
+        self._blocks: set[int] = set()
+
+    @property
+    def bounds(self) -> Bounds:
+        return self._least.for_input(len(self.work) + len(self._blocks) * BLOCK_BYTES)
+
+    def read(self, first: int, stop: int) -> bytes:
+        data = self._read_at(first * BLOCK_BYTES, (stop - first) * BLOCK_BYTES)
+        self._blocks.update(range(first, first + len(data) // BLOCK_BYTES))
+        return data
+
+
 class _Reply(Struct, frozen=True):
-    ending: Ending
+    state: State
     is_spent: bool
     answer: bytes
 
@@ -61,16 +80,23 @@ class _Worker(Struct):
     writer: asyncio.StreamWriter
     idle_since: float = 0
 
-    async def call(self, call: bytes, bounds: Bounds) -> _Reply | None:
+    async def answer(self, call: _Call) -> _Reply | None:
         """Return None if the process has ended."""
-        try:
-            self.writer.writelines(
-                [CALL.pack(bounds.seconds, bounds.memory_bytes, len(call)), call]
-            )
-            ending, is_spent, length = REPLY.unpack(await self.reader.readexactly(REPLY.size))
-            return _Reply(Ending(ending), is_spent, await self.reader.readexactly(length))
-        except (asyncio.IncompleteReadError, ConnectionError):
-            return None
+        data = call.work
+        while True:
+            bounds = call.bounds
+            head = INPUT.pack(bounds.seconds, bounds.memory_bytes, len(data))
+            try:
+                if self.writer.is_closing():
+                    return None
+                self.writer.writelines([head, data])
+                state, is_spent, length = REPLY.unpack(await self.reader.readexactly(REPLY.size))
+                answer = await self.reader.readexactly(length)
+            except (asyncio.IncompleteReadError, ConnectionError):
+                return None
+            if state != State.READING:
+                return _Reply(State(state), is_spent, answer)
+            data = call.read(*WANTED.unpack(answer))
 
 
 class Workers:
@@ -95,6 +121,10 @@ class Workers:
         Raises Overrun if the call passes its bound, and at once for each later call of that job
         until `pardon`. Raises Busy if no process can be started.
         """
+        return await self.run_reading(job, _no_file, partial(_call, partial(work, *args, **kwargs)))
+
+    async def run_reading(self, job: Job, read_at: ReadAt, work: Callable[[ReadAt], T]) -> T:
+        """As `run`, for work that reads a file. The daemon reads for it, with `read_at`."""
         turn = anyio.Lock(fast_acquire=True)
         if job.session is not None:
             turn = self._turns.setdefault(job, turn)
@@ -103,7 +133,7 @@ class Workers:
                 raise Overrun(job, self._set_aside[job])
             try:
                 async with self._slots:
-                    reply = await self._call(job, pickle.dumps(partial(work, *args, **kwargs)))
+                    reply = await self._answer(job, _Call(pickle.dumps(work), read_at, self._bounds))
             except Overrun as overrun:
                 log.warning(
                     "work stopped", task=job.task, session=job.session, reason=overrun.reason
@@ -111,7 +141,7 @@ class Workers:
                 if self._turns.get(job) is turn:  # It has not been pardoned meanwhile.
                     self._set_aside[job] = overrun.reason
                 raise
-        if reply.ending is Ending.RETURNED:
+        if reply.state is State.RETURNED:
             return cast(T, pickle.loads(reply.answer))
         kind, arguments, attributes = pickle.loads(reply.answer)
         error = kind.__new__(kind)
@@ -145,31 +175,31 @@ class Workers:
         finally:
             self.end_all_idle()
 
-    async def _call(self, job: Job, call: bytes) -> _Reply:
-        bounds = self._bounds.for_input(len(call))
+    async def _answer(self, job: Job, call: _Call) -> _Reply:
         started = time.monotonic()
-        reply = await self._call_on(self._take_idle() or await self._start(), call, bounds)
-        if reply is None and time.monotonic() - started < bounds.seconds:
+        reply = await self._call_on(self._take_idle() or await self._start(), call)
+        if reply is None and time.monotonic() - started < call.bounds.seconds:
             # It may have been killed from outside, which says nothing of the text.
             started = time.monotonic()
-            reply = await self._call_on(await self._start(), call, bounds)
+            reply = await self._call_on(await self._start(), call)
+        bounds = call.bounds
         if reply is None and time.monotonic() - started < bounds.seconds:
             reason = "crashed twice"
         elif reply is None:
             reason = f"took more than {bounds.seconds:.3g} s"
-        elif reply.ending is Ending.OUT_OF_MEMORY:
+        elif reply.state is State.OUT_OF_MEMORY:
             reason = f"took more than {bounds.memory_bytes // 2**20:,} MiB"
         else:
             return reply
         raise Overrun(job, reason)
 
-    async def _call_on(self, worker: _Worker, call: bytes, bounds: Bounds) -> _Reply | None:
+    async def _call_on(self, worker: _Worker, call: _Call) -> _Reply | None:
         reply = None
         try:
-            reply = await worker.call(call, bounds)
+            reply = await worker.answer(call)
             return reply
         finally:
-            if reply is None or reply.is_spent or reply.ending is Ending.OUT_OF_MEMORY:
+            if reply is None or reply.is_spent or reply.state is State.OUT_OF_MEMORY:
                 self._end(worker)
             else:
                 worker.idle_since = time.monotonic()
@@ -208,3 +238,11 @@ class Workers:
     def _end(self, worker: _Worker) -> None:
         worker.writer.transport.abort()
         self._nursery.end_worker(worker.number)
+
+
+def _no_file(offset: int, length: int) -> bytes:
+    return b""
+
+
+def _call(work: Callable[[], T], read_at: ReadAt) -> T:
+    return work()
