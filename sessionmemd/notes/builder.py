@@ -1,6 +1,6 @@
 """Moves a branch's notes forward by one piece of its transcript, and commits the checkpoint."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from functools import partial
 from itertools import chain
 from typing import TypeVar
@@ -23,7 +23,6 @@ from sessionmemd.notes.extractor import PREAMBLE, Extractor, Inputs
 from sessionmemd.notes.revision.reviser import ModelReviser
 from sessionmemd.notes.status import NotesStatus
 from sessionmemd.sessions.view import View
-from sessionmemd.storage.pacing import run_steps
 from sessionmemd.transcript.context import find_edits
 from sessionmemd.transcript.conversation import interpret, messages_at, said_only_in_tail
 from sessionmemd.transcript.envelope import MESSAGE_KINDS, Kind, read_value
@@ -39,6 +38,16 @@ _MODEL_PIECE_BYTES = 1024 * 1024
 
 class Stale(Exception):
     """A piece took longer than `stale_seconds`. Its worker has been killed."""
+
+
+class Span(Struct, frozen=True):
+    """All that `read_span` needs to read a piece."""
+
+    end: int
+    positions: list[int]
+    edits: dict[int, int]
+    forgotten: tuple[str, ...]
+    masker: Masker
 
 
 class Piece(Struct):
@@ -122,7 +131,7 @@ class CheckpointBuilder:
         start = structs.replace(old, through=None, withdrawn=()) if reached == NO_ENTRY else old
         # The slot is for the processor's work, and is free again while the commit is synced.
         async with self.slots:
-            piece = await read_piece(view, reached, leaf, leaf, _PIECE_BYTES)
+            piece = await choose_piece(view, reached, leaf, leaf, _PIECE_BYTES)
             new = await self._extract(view, start, piece)
         if piece.end < through:
             # The old notes stay on show until the new ones reach as far.
@@ -142,26 +151,14 @@ class CheckpointBuilder:
             through, checkpoint = await load_checkpoint(view, view.leaf)
             if through != NO_ENTRY and checkpoint.model == old:
                 revised = structs.replace(checkpoint, model=new)
-                piece = Piece(through, forgotten=forgotten_ids(view, through))
+                piece = Span(through, [], {}, forgotten_ids(view, through), Masker())
                 revised = await self._extract(view, revised, piece)
                 await commit_checkpoint(view, view.leaf, through, revised)
 
-    async def _extract(self, view: View, old: Checkpoint, piece: Piece) -> Checkpoint:
-        # Some may have been forgotten since `old` was loaded.
-        since = (each for each in piece.forgotten if each not in old.forgotten)
-        old = structs.replace(old, withdrawn=(*old.withdrawn, *since))
-        foreign = None if old.foreign_summary in piece.forgotten else old.foreign_summary
+    async def _extract(self, view: View, old: Checkpoint, span: Span) -> Checkpoint:
         cwd = text_field(read_value(view.index.header or b"") or {}, "cwd")
-        work = partial(self._extractor.extract, _inputs(old), piece.messages, cwd)
-        state, notes = await self._run(view, work)
-        return Checkpoint(
-            through=view.tree.ids[piece.end],
-            notes=notes,
-            model=ModelNotes(_inputs(old).shown_additions(), old.model.through),
-            foreign_summary=piece.foreign_summary or foreign,
-            state=Raw(state),
-            forgotten=piece.forgotten,
-        )
+        work = view.work("notes", _extract, self._extractor, old, span, cwd)
+        return await self._in_time("extractor", work)
 
     async def _run(self, view: View, work: Callable[[], T]) -> T:
         job = Job("notes", view.session.name)
@@ -173,37 +170,57 @@ class CheckpointBuilder:
         raise Stale(f"the {who} gave no result in {self._stale_seconds:g} s (stale_seconds)")
 
 
-async def read_piece(view: View, after: int, end: int, leaf: int, size: int) -> Piece:
-    """Read on from `after` towards `end` for about `size` bytes, with the edits of `leaf`."""
+async def choose_piece(view: View, after: int, end: int, leaf: int, size: int) -> Span:
+    """Go on from `after` towards `end` for about `size` bytes, with the edits of `leaf`."""
     tree = view.tree
     positions = []
     for position in chain.from_iterable(tree.since(after, end) or []):
         positions.append(position)
         if (size := size - tree.lengths[position]) <= 0:
             break
-    piece = Piece(positions[-1] if positions else after)
-    piece.forgotten = forgotten_ids(view, piece.end)
+    last = positions[-1] if positions else after
     edits = find_edits(tree, tree.ancestry(leaf))
-    longest = max((tree.lengths[position] for position in positions), default=0)
     masker = await view.masker()
-    await run_steps(_fill_piece(piece, view.reader, positions, edits, masker), longest)
-    return piece
+    return Span(last, positions, edits, forgotten_ids(view, last), masker)
 
 
-def _fill_piece(
-    piece: Piece, reader: Reader, positions: list[int], edits: dict[int, int], masker: Masker
-) -> Iterator[None]:
-    for position, message in messages_at(reader, positions, edits, masker):
-        if message.id in piece.forgotten:
+async def read_piece(view: View, after: int, end: int, leaf: int, size: int) -> Piece:
+    """Bring the messages into the daemon. To work on them, call `read_span` in the worker."""
+    return await view.work("reading", read_span, await choose_piece(view, after, end, leaf, size))
+
+
+def read_span(reader: Reader, span: Span) -> Piece:
+    piece = Piece(span.end, forgotten=span.forgotten)
+    for position, message in messages_at(reader, span.positions, span.edits, span.masker):
+        if message.id in span.forgotten:
             continue
         if reader.tree.kinds[position] != Kind.COMPACTION:
             piece.messages.append(message)
-        elif position not in edits:
+        elif position not in span.edits:
             tail = said_only_in_tail(reader, position)
-            piece.messages += [interpret(message.id, text, masker) for text in tail]
+            piece.messages += [interpret(message.id, text, span.masker) for text in tail]
             if _is_foreign(reader, position):
                 piece.foreign_summary = message.id
-        yield
+    return piece
+
+
+def _extract(
+    reader: Reader, extractor: Extractor, old: Checkpoint, span: Span, cwd: str
+) -> Checkpoint:
+    piece = read_span(reader, span)
+    # Some may have been forgotten since `old` was loaded.
+    since = (each for each in piece.forgotten if each not in old.forgotten)
+    old = structs.replace(old, withdrawn=(*old.withdrawn, *since))
+    foreign = None if old.foreign_summary in piece.forgotten else old.foreign_summary
+    state, notes = extractor.extract(_inputs(old), piece.messages, cwd)
+    return Checkpoint(
+        through=reader.tree.ids[piece.end],
+        notes=notes,
+        model=ModelNotes(_inputs(old).shown_additions(), old.model.through),
+        foreign_summary=piece.foreign_summary or foreign,
+        state=Raw(state),
+        forgotten=piece.forgotten,
+    )
 
 
 def _inputs(checkpoint: Checkpoint) -> Inputs:

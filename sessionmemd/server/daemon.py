@@ -63,9 +63,9 @@ class Daemon:
         self.settings = settings
         self.exclusions = Exclusions(config)
         self.started = time.monotonic()
-        self.registry = Registry(disk, int(settings.cache.max_mb * _MIB))
         bounds = Bounds(settings.limits.work_seconds, settings.limits.work_mb * _MIB)
         self.workers = Workers(nursery, bounds, settings.notes.workers + _OTHER_WORKERS)
+        self.registry = Registry(disk, self.workers, int(settings.cache.max_mb * _MIB))
         self.catalog = Catalog(self.registry)
         builder = CheckpointBuilder(
             self.workers, tools.extractor, settings.notes.stale_seconds, settings.notes.workers

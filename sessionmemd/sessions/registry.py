@@ -19,6 +19,7 @@ from sessionmemd.sessions.session import Session
 from sessionmemd.sessions.wakeup import Wakeup
 from sessionmemd.storage.disk import Disk
 from sessionmemd.storage.open_files import OpenFiles
+from sessionmemd.workers.pool import Workers
 
 
 class DerivedStore(Protocol):
@@ -32,8 +33,9 @@ class DerivedStore(Protocol):
 
 
 class Registry:
-    def __init__(self, disk: Disk, cache_bytes: int) -> None:
+    def __init__(self, disk: Disk, workers: Workers, cache_bytes: int) -> None:
         self.disk = disk
+        self.workers = workers
         self.released = Wakeup()
         self.erasures = Erasures(disk)
         self.forgotten = Forgotten(disk)
@@ -132,7 +134,13 @@ class Registry:
         session = self._sessions.get(name) or self._cache.take(name)
         if session is None:
             session = Session(
-                name, self.disk, self._files, self._publisher, self.forgotten, self.redactions
+                name,
+                self.disk,
+                self.workers,
+                self._files,
+                self._publisher,
+                self.forgotten,
+                self.redactions,
             )
         self._sessions[name] = session
         self._references[name] = self._references.get(name, 0) + 1

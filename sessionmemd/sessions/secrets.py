@@ -6,14 +6,14 @@ and never a secret. It is disposable, and counts only while the transcript start
 
 import contextlib
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeAlias
 
 import msgspec
 from msgspec import Struct
 
 from sessionmemd.masking import Masker
 from sessionmemd.storage.disk import Disk
-from sessionmemd.storage.pacing import run_steps
 from sessionmemd.storage.scratch import replace_unsynced
 from sessionmemd.transcript.conversation import secrets_at
 from sessionmemd.transcript.reader import Reader
@@ -24,6 +24,10 @@ SURVEY = "secrets.json"
 _FORMAT_VERSION = 2
 # Less than this is surveyed again in a few milliseconds.
 _WORTH_SAVING_BYTES = 64 * 1024
+
+
+Finder: TypeAlias = Callable[[Sequence[int]], Awaitable[dict[int, set[str]]]]
+"""Runs `find_revealing` in a worker."""
 
 
 class Survey(Struct, frozen=True):
@@ -43,15 +47,17 @@ class Secrets:
         self._masker = Masker()
         self._unsaved_bytes = 0
 
-    async def masker(self, reader: Reader, count: int, disk: Disk, folder: str) -> Masker:
+    async def masker(
+        self, reader: Reader, find: Finder, count: int, disk: Disk, folder: str
+    ) -> Masker:
         """Return a masker that knows at least the first `count` entries. Raises FileChanged."""
         if self._survey is None:
             saved = _load(disk, folder, reader)
-            await self._learn(reader, saved.revealing)
+            await self._learn(find, saved.revealing)
             self._survey = self._survey or saved
         old = self._survey
         if old.count < count:
-            revealing = await self._learn(reader, range(old.count, count))
+            revealing = await self._learn(find, range(old.count, count))
             if self._survey.count < count:
                 digest = zlib.crc32(reader.tree.digests[:count])
                 self._survey = Survey(_FORMAT_VERSION, count, digest, (*old.revealing, *revealing))
@@ -62,20 +68,17 @@ class Secrets:
                 replace_unsynced(disk, f"{folder}/{SURVEY}", msgspec.json.encode(self._survey))
         return self._masker
 
-    async def _learn(self, reader: Reader, positions: Sequence[int]) -> list[int]:
+    async def _learn(self, find: Finder, positions: Sequence[int]) -> list[int]:
         """Return those of the positions that gave a secret away."""
-        found: dict[int, set[str]] = {}
-
-        def read() -> Iterator[None]:
-            for position in positions:
-                if secrets := secrets_at(reader, position):
-                    found[position] = secrets
-                yield
-
-        await run_steps(read(), max((reader.tree.lengths[each] for each in positions), default=0))
+        found = await find(positions) if positions else {}
         if found:
             self._masker = Masker(self._masker.known.union(*found.values()))
         return list(found)
+
+
+def find_revealing(reader: Reader, positions: Sequence[int]) -> dict[int, set[str]]:
+    """Return the secrets of each entry that gives one away."""
+    return {position: found for position in positions if (found := secrets_at(reader, position))}
 
 
 def secrets_of(tree: Tree) -> Secrets:

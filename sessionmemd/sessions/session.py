@@ -26,6 +26,7 @@ from sessionmemd.storage.disk import Disk
 from sessionmemd.storage.open_files import OpenFiles
 from sessionmemd.storage.uninterrupted import Uninterruptible, run_to_end
 from sessionmemd.transcript.stage import Batch
+from sessionmemd.workers.pool import Workers
 
 
 class NoSession(NotFound):
@@ -38,12 +39,14 @@ class Session:
         self,
         name: str,
         disk: Disk,
+        workers: Workers,
         files: OpenFiles,
         publisher: Publisher,
         forgotten: Forgotten,
         redactions: Redactions,
     ) -> None:
         self.disk = disk
+        self.workers = workers
         self.forgotten = forgotten
         self.redactions = redactions
         self.name = name

@@ -2,7 +2,9 @@
 
 import shlex
 import zlib
-from typing import Protocol, Self
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar
 
 from msgspec import UNSET
 
@@ -12,17 +14,22 @@ from sessionmemd.masking import Masker
 from sessionmemd.sessions.forgotten import Forgotten
 from sessionmemd.sessions.loading import Loaded
 from sessionmemd.sessions.redactions import Redactions
-from sessionmemd.sessions.secrets import secrets_of
+from sessionmemd.sessions.secrets import find_revealing, secrets_of
 from sessionmemd.storage.disk import Disk
 from sessionmemd.storage.open_files import SharedFile
-from sessionmemd.transcript.reader import FileChanged, Reader
-from sessionmemd.transcript.tree import NO_ENTRY, NeedsRepair
+from sessionmemd.transcript.reader import FileChanged, ReadAt, Reader
+from sessionmemd.transcript.tree import NO_ENTRY, NeedsRepair, Tree
+from sessionmemd.workers.pool import Job, Workers
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Readable(Protocol):
     """The side of a Session that a reader needs: where it lives, and how to read it again."""
 
     disk: Disk
+    workers: Workers
     forgotten: Forgotten
     redactions: Redactions
     name: str
@@ -62,10 +69,24 @@ class View:
         """Return the positions of the entries that notes, briefs and search must leave out."""
         return self.session.forgotten.find(self.session.name, self.reader)
 
+    async def work(
+        self,
+        task: str,
+        work: Callable[Concatenate[Reader, P], T],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Return `work(reader, *args, **kwargs)` from a worker process. See `Workers.run`."""
+        job = Job(task, self.session.name)
+        call = partial(_with_reader, self.tree, work, args, kwargs)
+        return await self.session.workers.run_reading(job, self.file.read_at, call)
+
     async def masker(self) -> Masker:
         """Return what masks this conversation: it knows the secrets of all its entries."""
-        secrets = secrets_of(self.tree)
-        return await secrets.masker(self.reader, self.count, self.session.disk, self.session.folder)
+        survey = partial(self.work, "masking", find_revealing)
+        disk, folder = self.session.disk, self.session.folder
+        return await secrets_of(self.tree).masker(self.reader, survey, self.count, disk, folder)
 
     def choose_leaf(self, choice: LeafChoice) -> int:
         if choice is UNSET:
@@ -96,3 +117,7 @@ class View:
         elif isinstance(error, NeedsRepair):
             command = f"sessionmemd repair {shlex.quote(self.session.name)}"
             raise InvalidSession(f'{error}; run "{command}"', error.details) from None
+
+
+def _with_reader(tree: Tree, work: Callable[..., T], args: Any, kwargs: Any, read_at: ReadAt) -> T:
+    return work(Reader(tree, read_at), *args, **kwargs)

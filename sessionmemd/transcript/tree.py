@@ -11,9 +11,9 @@ import functools
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Final, TypeAlias
+from typing import TYPE_CHECKING, Any, Final, TypeAlias
 
-from msgspec import Struct, field
+from msgspec import Struct, field, msgpack, structs
 
 from sessionmem.protocol.errors import InvalidSession
 from sessionmem.protocol.replies import Damage
@@ -63,6 +63,10 @@ class Tree(Struct, dict=True):
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle is ten times slower than msgpack on so many strings."""
+        return _unpickle, (structs.asdict(self) | {"ids": msgpack.encode(self.ids)},)
 
     @functools.cached_property
     def positions(self) -> dict[str, int]:
@@ -148,6 +152,10 @@ class Tree(Struct, dict=True):
         added = self.kinds[position:]
         branches = self.run_starts[-1] >= (position or 1)
         return branches or Kind.LEAF in added or Kind.CONTEXT_EDIT in added
+
+
+def _unpickle(fields: dict[str, Any]) -> Tree:
+    return Tree(**fields | {"ids": msgpack.decode(fields["ids"])})
 
 
 class Mark(Struct, frozen=True, array_like=True):

@@ -133,7 +133,9 @@ class Workers:
                 raise Overrun(job, self._set_aside[job])
             try:
                 async with self._slots:
-                    reply = await self._answer(job, _Call(pickle.dumps(work), read_at, self._bounds))
+                    reply = await self._answer(
+                        job, _Call(pickle.dumps(work), read_at, self._bounds)
+                    )
             except Overrun as overrun:
                 log.warning(
                     "work stopped", task=job.task, session=job.session, reason=overrun.reason

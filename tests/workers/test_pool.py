@@ -1,7 +1,9 @@
 import os
+import random
 import re
 import signal
 import time
+from functools import partial
 
 import anyio
 import pytest
@@ -159,3 +161,35 @@ async def test_killed_worker_and_killed_nursery_are_replaced(pool):
     os.kill(worker, signal.SIGKILL)
 
     assert await workers.run(JOB, os.getppid) != nursery
+
+
+def read_spans(spans, read_at):
+    return [read_at(offset, length) for offset, length in spans]
+
+
+def read_for_ever(read_at):
+    while True:
+        for offset in range(0, 8 * MIB, MIB):
+            read_at(offset, 1)
+
+
+async def test_worker_reads_any_part_of_a_file_through_the_daemon(pool):
+    dice = random.Random(1)
+    data = dice.randbytes(3 * MIB + 5)
+    onward = [(offset, 50_000) for offset in range(0, 4 * MIB, 50_000)]
+    spans = onward + [(dice.randrange(4 * MIB), 2 ** dice.randrange(20) - 1) for _ in range(200)]
+
+    def read_at(offset, length):
+        return data[offset : offset + length]
+
+    found = await pool().run_reading(JOB, read_at, partial(read_spans, spans))
+
+    assert found == read_spans(spans, read_at)
+
+
+async def test_bound_grows_with_what_is_read_but_not_with_reading_it_again(pool):
+    def read_at(offset, length):
+        return bytes(length if offset == 0 else 0)
+
+    with pytest.raises(Overrun, match=r"took more than 0\.3 s"):
+        await pool(0.05).run_reading(JOB, read_at, read_for_ever)

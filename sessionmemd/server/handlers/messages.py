@@ -4,15 +4,14 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 
-from msgspec import UNSET
+from msgspec import UNSET, Raw, Struct
 
-from sessionmem.protocol import replies, requests
+from sessionmem.protocol import jsontext, replies, requests
 from sessionmem.protocol.errors import BadRequest, Conflict, NotFound
 from sessionmemd.formats import Message
 from sessionmemd.masking import EXACT, Filter
 from sessionmemd.server.call import Call
 from sessionmemd.sessions.view import View
-from sessionmemd.storage.pacing import run_steps
 from sessionmemd.transcript.context import find_edits
 from sessionmemd.transcript.conversation import messages_at
 from sessionmemd.transcript.page import PAGE_BYTES
@@ -24,38 +23,44 @@ _AROUND = 20
 _CURSOR = re.compile(r"messages:(\d{1,12}):([0-9a-f]{8}):(\d{1,12})")
 
 
+class _Branch(Struct, frozen=True):
+    leaf: int
+    forgotten: frozenset[int]
+    hide: Filter
+
+
 async def read_messages(call: Call, request: requests.ReadMessages) -> replies.MessagePage:
     view = await call.view(request.session)
-    tree, limit, start = view.tree, request.limit, 0
     if request.cursor is not None:
         leaf, start = _read_cursor(view, request.cursor)
     else:
-        leaf = _choose_leaf(view, request)
+        leaf, start = _choose_leaf(view, request), None
+    centre = NO_ENTRY if request.around is None else view.find(request.around)
+    branch = _Branch(leaf, view.find_forgotten(), await view.masker() if request.mask else EXACT)
+    task = "masking" if request.mask else "reading"
+    return await view.work(task, _make_page, branch, start, centre, request.limit)
+
+
+def _make_page(
+    reader: Reader, branch: _Branch, start: int | None, centre: int, limit: int | None
+) -> replies.MessagePage:
+    """With no `start` from a cursor, the page starts at the root or lies around `centre`."""
+    tree, leaf = reader.tree, branch.leaf
     ancestry = tree.ancestry(leaf)
     edits = find_edits(tree, ancestry)
-    if request.around is not None and request.cursor is None:
+    if start is None and centre != NO_ENTRY:
         limit = limit or _AROUND
-        start = await _start_around(view, ancestry, edits, view.find(request.around), limit)
-    later = [range(max(run.start, start), run.stop) for run in ancestry]
-    awaited = NO_ENTRY if request.around is None else view.find(request.around)
-    forgotten = view.find_forgotten()
-    hide = await view.masker() if request.mask else EXACT
+        start = _start_around(reader, ancestry, edits, branch.forgotten, centre, limit)
+    later = chain(*(range(max(run.start, start or 0), run.stop) for run in ancestry))
     page: list[replies.Message] = []
-    cursor = None
-
-    def fill_page() -> Iterator[None]:
-        nonlocal cursor
-        room = PAGE_BYTES
-        for position, message in _shown(view.reader, chain(*later), edits, forgotten, hide):
-            room -= tree.lengths[position]
-            if len(page) == limit or (page and room < 0 and position > awaited):
-                cursor = f"messages:{leaf}:{tree.digest_at(leaf):08x}:{position}"
-                return
-            page.append(_as_reply(message))
-            yield
-
-    await run_steps(fill_page(), tree.longest_in(later))
-    return replies.MessagePage(page, cursor, [tree.ids[position] for position in sorted(forgotten)])
+    cursor, room = None, PAGE_BYTES
+    for position, message in _shown(reader, later, edits, branch.forgotten, branch.hide):
+        room -= tree.lengths[position]
+        if len(page) == limit or (page and room < 0 and position > centre):
+            cursor = f"messages:{leaf}:{tree.digest_at(leaf):08x}:{position}"
+            break
+        page.append(_as_reply(message))
+    return replies.MessagePage(page, cursor, [tree.ids[each] for each in sorted(branch.forgotten)])
 
 
 def _read_cursor(view: View, cursor: str) -> tuple[int, int]:
@@ -80,25 +85,22 @@ def _choose_leaf(view: View, request: requests.ReadMessages) -> int:
     return view.tree.newest_descendant(centre)
 
 
-async def _start_around(
-    view: View, ancestry: list[range], edits: Mapping[int, int], centre: int, limit: int
+def _start_around(
+    reader: Reader,
+    ancestry: list[range],
+    edits: Mapping[int, int],
+    forgotten: frozenset[int],
+    centre: int,
+    limit: int,
 ) -> int:
     """Go back from `centre` over half of a page, in messages and in bytes."""
     earlier = [range(run.start, min(run.stop, centre)) for run in reversed(ancestry)]
-    backwards = chain.from_iterable(map(reversed, earlier))
-    shown = _shown(view.reader, backwards, edits, view.find_forgotten(), EXACT)
-    start = centre
-
-    def go_back() -> Iterator[None]:
-        nonlocal start
-        room = PAGE_BYTES // 2
-        for position, _ in islice(shown, (limit - 1) // 2):
-            if (room := room - view.tree.lengths[position]) < 0:
-                return
-            start = position
-            yield
-
-    await run_steps(go_back(), view.tree.longest_in(earlier))
+    shown = _shown(reader, chain.from_iterable(map(reversed, earlier)), edits, forgotten, EXACT)
+    start, room = centre, PAGE_BYTES // 2
+    for position, _ in islice(shown, (limit - 1) // 2):
+        if (room := room - reader.tree.lengths[position]) < 0:
+            break
+        start = position
     return start
 
 
@@ -118,7 +120,11 @@ def _shown(
 
 
 def _as_reply(message: Message) -> replies.Message:
-    calls = [replies.Call(call.id, call.name, call.arguments) for call in message.calls]
+    # As text, arguments of any depth or number cost the daemon's loop one copy.
+    calls = [
+        replies.Call(call.id, call.name, Raw(jsontext.encode(call.arguments)))
+        for call in message.calls
+    ]
     results = [replies.Result(each.call_id, each.text, each.is_error) for each in message.results]
     return replies.Message(
         message.id, message.role, message.time, message.text, calls, results, message.images
