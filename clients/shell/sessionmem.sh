@@ -63,7 +63,7 @@ sessionmem_wait_for_extraction() (
     sessionmem_call "${2-15}"
 )
 
-# In the next seven, each FIELD=VALUE is a field of that operation, such as limit=20.
+# In the next eight, each FIELD=VALUE is a field of that operation, such as limit=20.
 
 # sessionmem_create SESSION [FIELD=VALUE...]: make a session, say with project=NAME or cwd="$PWD".
 sessionmem_create() (
@@ -94,6 +94,12 @@ sessionmem_brief() (
   _sessionmem_request brief project "$@"
 )
 
+# sessionmem_memories PROJECT [FIELD=VALUE...]: the project's list of memories.
+sessionmem_memories() (
+  [ $# -ge 1 ] || _sessionmem_usage 'sessionmem_memories PROJECT [FIELD=VALUE...]'
+  _sessionmem_request memories project "$@"
+)
+
 # sessionmem_remember PROJECT TEXT [FIELD=VALUE...]: pin a text to the project's brief.
 sessionmem_remember() (
   [ $# -ge 2 ] || _sessionmem_usage 'sessionmem_remember PROJECT TEXT [FIELD=VALUE...]'
@@ -102,9 +108,9 @@ sessionmem_remember() (
   _sessionmem_request remember project "$project" "text=$text" "$@"
 )
 
-# sessionmem_forget ID project=NAME, or ID session=NAME: take back a pinned text, or an entry.
+# sessionmem_forget ID project=NAME, or ID session=NAME: forget a memory, or an entry.
 sessionmem_forget() (
-  [ $# -eq 2 ] || _sessionmem_usage 'sessionmem_forget ID project=NAME|session=NAME'
+  [ $# -ge 2 ] || _sessionmem_usage 'sessionmem_forget ID project=NAME|session=NAME [FIELD=VALUE...]'
   _sessionmem_request forget id "$@"
 )
 

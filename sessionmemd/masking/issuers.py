@@ -18,7 +18,9 @@ RULES_FILE = Path(__file__).with_name("issuers.jsonl")
 
 # Issuers change a key's length and keep its prefix, and people paste keys cut short. So a prefix
 # alone is enough, if what follows it is random. Most are cues that end in "_" or "-".
-_MORE_PREFIXES = "sk- sk_live_ sk_test_ whsec_ aiza ya29. gocspx- xoxb- xoxp- xoxa- xoxs- eyj akia asia"
+_MORE_PREFIXES = (
+    "sk- sk_live_ sk_test_ whsec_ aiza ya29. gocspx- xoxb- xoxp- xoxa- xoxs- eyj akia asia"
+)
 # All that belongs to one key. A dot counts unless it ends a sentence.
 _REST_OF_KEY = re.compile(r"[\w-]*+(?:\.[\w-]{2,}+)*+", re.ASCII)
 _RANDOM_RUN = re.compile(r"[A-Za-z0-9]{16,}")

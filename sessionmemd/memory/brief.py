@@ -10,14 +10,11 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
 from typing import TypeAlias
 
-from msgspec import Struct
-
-from sessionmem.protocol.replies import Brief
+from sessionmem.protocol.replies import Brief, Memory
+from sessionmemd.memory.listing import Line, PastSession
 from sessionmemd.memory.page import SESSIONS, BriefLine, Listing, Page, Room, one_line
-from sessionmemd.memory.pins import Pin
 from sessionmemd.memory.quote import Quote
 from sessionmemd.memory.stance import LaterWords, Stance
-from sessionmemd.memory.takeaways import Takeaways
 from sessionmemd.notes.builtin.sentences import clip
 from sessionmemd.notes.tokens import TokenCounter
 
@@ -51,19 +48,11 @@ _PROGRAM = re.compile(
 )
 
 
-class PastSession(Struct, frozen=True):
-    name: str
-    agent: str | None
-    title: str | None
-    updated: float
-    takeaways: Takeaways
-
-
 _Said: TypeAlias = tuple[PastSession, Quote]
 
 
 def compose(
-    pins: Sequence[Pin],
+    lines: Sequence[Line],
     conversations: Sequence[PastSession],
     room: Room,
     counter: TokenCounter,
@@ -71,6 +60,7 @@ def compose(
     complete: bool,
 ) -> Brief:
     """`conversations` are given newest first."""
+    pins = [line.memory for line in reversed(lines) if line.quote is None]
     if complete and not (pins or conversations):
         return Brief("", [])
     by_name = {each.name: each for each in conversations}
@@ -101,7 +91,9 @@ def compose(
         page.list_session(each.name)
     if left_out := sum(line not in page for line in pinned + rules + noted):
         preface += _LEFT_OUT.format(left_out)
-    return Brief(*page.finish(preface), complete)
+    text, sessions = page.finish(preface)
+    shown = [line.memory.id for line in lines if line.memory.text in text]
+    return Brief(text, sessions, complete, shown)
 
 
 def _settle(
@@ -204,7 +196,7 @@ def _listing(each: PastSession) -> Listing:
     return Listing(each.name, each.updated, " ".join(words))
 
 
-def _pin_line(section: str, pin: Pin) -> BriefLine:
+def _pin_line(section: str, pin: Memory) -> BriefLine:
     return BriefLine(section, (-pin.time,), pin.time, one_line(pin.text), f"pin {pin.id}")
 
 

@@ -1,21 +1,34 @@
-"""Answers `brief` in time: with all of a project's sessions, or with as many as could be read."""
+"""Answers `brief`, `changes` and `memories` in time, from as many sessions as could be read.
 
+A `project` is a project's name, or EVERYWHERE outside any. A `text` is what a request calls it.
+"""
+
+import math
 import os
 from collections import OrderedDict
 from typing import TypeAlias
 
 import anyio
 import structlog
+from msgspec import Struct, structs
 
 from sessionmem.projects import project_of, repository_of
-from sessionmem.protocol.replies import Brief
-from sessionmemd.memory.brief import PastSession, compose
+from sessionmem.protocol import requests
+from sessionmem.protocol.replies import Brief, Memories
+from sessionmemd.memory.brief import compose
+from sessionmemd.memory.changes import Cursor, cursor_at, cursor_back_at, tell_changes
 from sessionmemd.memory.collector import Collector
+from sessionmemd.memory.listing import Listing, PastSession, assemble
+from sessionmemd.memory.lists import Lists
+from sessionmemd.memory.markers import Markers
 from sessionmemd.memory.page import Room
-from sessionmemd.memory.pins import Pins
+from sessionmemd.memory.stored import EVERYWHERE, memory_id
+from sessionmemd.memory.takeaways import Takeaways
 from sessionmemd.notes.tokens import TokenCounter
 from sessionmemd.sessions.catalog import Catalog, Filter
 from sessionmemd.sessions.catalog_row import Row
+from sessionmemd.sessions.commits import Commit
+from sessionmemd.sessions.erasures import Erasure
 from sessionmemd.sessions.wakeup import Wakeup
 from sessionmemd.storage.fingerprint import Fingerprint
 from sessionmemd.storage.pacing import Pacer
@@ -24,53 +37,106 @@ log = structlog.get_logger()
 
 # Of the time that a caller will wait, the catalog may use so much.
 _CATALOG_SHARE = 0.5
+_BYTES_PER_TOKEN = 5
 _KEPT_BRIEFS = 64
 _QUIET_SECONDS = 3.0
 
-# The project, the session left out, and the room; and the catalog's revision with the pins' file.
-_Asked: TypeAlias = tuple[str, str | None, Room]
-_Sources: TypeAlias = tuple[int, Fingerprint | None]
+# The catalog's revision, the file of the project's list, and that of what holds everywhere.
+_Sources: TypeAlias = tuple[int, Fingerprint | None, Fingerprint | None]
+
+
+class _Asked(Struct, frozen=True):
+    """All that a brief depends on, beside its sources."""
+
+    project: str
+    exclude: str | None
+    reader: str | None
+    room: Room
+    standing: bool
+
+
+class _Gathered(Struct, frozen=True):
+    """Use it before the next await, so that nothing in it can have been deleted meanwhile."""
+
+    listing: Listing
+    sessions: list[PastSession]
+    complete: bool
 
 
 class Briefing:
     def __init__(
-        self, catalog: Catalog, collector: Collector, pins: Pins, counter: TokenCounter
+        self,
+        catalog: Catalog,
+        collector: Collector,
+        lists: Lists,
+        markers: Markers,
+        counter: TokenCounter,
     ) -> None:
         self._catalog = catalog
         self._collector = collector
-        self._pins = pins
+        self._lists = lists
+        self._markers = markers
         self._counter = counter
         self._briefs: OrderedDict[_Asked, tuple[_Sources, Brief]] = OrderedDict()
         self._expected: set[str] = set()
         self._work = Wakeup()
+
+    def on_commit(self, commit: Commit) -> None:
+        row = self._catalog.get(commit.session)
+        if row is None:
+            self._markers.note_change(EVERYWHERE, commit.session)  # Its project is not yet known.
+        elif row.project and not row.parent:
+            self._markers.note_change(row.project, commit.session)
+
+    async def erase(self, erasure: Erasure) -> None:
+        self._briefs.clear()
+        self._markers.note_change(EVERYWHERE)
 
     async def resolve(self, text: str) -> str | None:
         """Return the project that has this name or holds this folder. Home and `/` have none."""
         await self._catalog.refresh_project(text)
         return self._resolve(text)
 
-    async def brief(self, text: str, exclude: str | None, room: Room, timeout: float) -> Brief:
+    async def memories(self, project: str, timeout: float) -> Memories:
+        """Return the whole list, with the lines that were replaced or forgotten."""
         deadline = anyio.current_time() + timeout
-        with anyio.move_on_after(timeout * _CATALOG_SHARE) as cataloguing:
-            await self._catalog.refresh_project(text)
-        project = self._resolve(text)
-        if project is None:
-            return Brief("", [])
-        excluded = self._catalog.get(exclude or "")
-        asked = (project, exclude if excluded and excluded.project == project else None, room)
+        has_all_rows = await self._refresh(project, timeout)
+        gathered = await self._gather(project, None, deadline, has_all_rows)
+        return Memories([line.memory for line in gathered.listing.lines], gathered.complete)
+
+    async def brief(self, request: requests.Brief) -> Brief:
+        deadline = anyio.current_time() + request.timeout
+        project, has_all_rows, marker = await self._open(request)
+        room = Room(request.max_tokens, request.max_bytes or _BYTES_PER_TOKEN * request.max_tokens)
+        exclude, reader = (self._if_in(project, name) for name in (request.exclude, request.reader))
+        asked = _Asked(project, exclude, reader, room, request.standing)
         sources, brief = self._briefs.get(asked, (None, None))
-        if brief and sources == self._sources(project) and not cataloguing.cancelled_caught:
-            return brief
-        with anyio.CancelScope(deadline=deadline):
-            await self._collector.wait_for(await self._request(self._rows(project, exclude)))
-        brief = self._compose(project, exclude, room, has_all_rows=not cataloguing.cancelled_caught)
-        if not brief.complete:
-            self.expect(project)
-            return brief
-        self._briefs[asked] = (self._sources(project), brief)
-        if len(self._briefs) > _KEPT_BRIEFS:
-            self._briefs.popitem(last=False)
-        return brief
+        if not (brief and sources == self._sources(project) and has_all_rows):
+            gathered = await self._gather(project, exclude, deadline, has_all_rows)
+            brief = self._compose(asked, gathered)
+            self._keep(asked, brief)
+        if request.reader is None:
+            return structs.replace(brief, cursor=None)
+        return structs.replace(brief, marker=marker if brief.complete else None)
+
+    async def changes(self, request: requests.Changes) -> Brief:
+        deadline, reader = anyio.current_time() + request.timeout, request.reader
+        since = Cursor.parse(request.since) if request.since else None
+        project, has_all_rows, marker = await self._open(request)
+        # The reader's own session is read only if a line of it may have been forgotten or replaced.
+        stored, heard = self._lists.of(project), since.ended if since else frozenset()
+        is_own_needed = any(stored.get(key) is None for key in stored.verdicts.keys() - heard)
+        gathered = await self._gather(
+            project, None if is_own_needed else reader, deadline, has_all_rows
+        )
+        listing, complete = gathered.listing, gathered.complete
+        if since is None:
+            if not complete:
+                return Brief("", [], complete)
+            row = self._catalog.get(reader or "")
+            since = cursor_back_at(row.updated if row else math.inf, listing, reader)
+        told = tell_changes(listing, since, reader, request.max_bytes, complete=complete)
+        return structs.replace(told, marker=marker if told.complete else None)
 
     def expect(self, project: str) -> None:
         """Get ready for this project's brief, once imports and the like have come to an end."""
@@ -101,13 +167,70 @@ class Briefing:
             return None
         # A plain folder with no sessions is known as a project only by what was pinned to it.
         folder = project
-        while not (self._pins.fingerprint(folder) or repository_of(folder)):
+        while not (self._lists.fingerprint(folder) or repository_of(folder)):
             if (folder := os.path.dirname(folder)) == os.path.dirname(folder):
                 return project
         return folder
 
+    async def _open(
+        self, request: requests.Brief | requests.Changes
+    ) -> tuple[str, bool, str | None]:
+        """Return the project, whether the catalog has all its rows, and the reader's marker."""
+        has_all_rows = await self._refresh(request.project, request.timeout)
+        project = self._resolve(request.project) or EVERYWHERE
+        if request.reader is None or not has_all_rows:
+            return project, has_all_rows, None
+        # From now on a commit removes the marker. One during the refresh is taken in by another.
+        marker = self._markers.place(project, request.reader)
+        return project, await self._refresh(request.project, request.timeout), marker
+
+    async def _refresh(self, text: str, timeout: float) -> bool:
+        with anyio.move_on_after(timeout * _CATALOG_SHARE) as cataloguing:
+            if text != EVERYWHERE:
+                await self._catalog.refresh_project(text)
+        return not cataloguing.cancelled_caught
+
+    async def _gather(
+        self, project: str, exclude: str | None, deadline: float, has_all_rows: bool
+    ) -> _Gathered:
+        with anyio.CancelScope(deadline=deadline):
+            await self._collector.wait_for(await self._request(self._rows(project, exclude)))
+        rows = self._rows(project, exclude)
+        sessions = [
+            PastSession(row.name, row.agent, row.title, row.updated, takeaways)
+            for row in rows
+            if (takeaways := self._collector.get(row))
+        ]
+        complete = has_all_rows and len(sessions) == len(rows)
+        if not complete:
+            self.expect(project)
+        is_a_folder = os.path.isabs(project) and not any(row.is_project_named for row in rows)
+        everywhere = self._lists.of(EVERYWHERE) if is_a_folder else None
+        listing = assemble(self._lists.of(project), everywhere, sessions)
+        return _Gathered(listing, sessions, complete)
+
+    def _compose(self, asked: _Asked, gathered: _Gathered) -> Brief:
+        lines = gathered.listing.current()
+        holding = {line.memory.id for line in lines}
+        sessions = [_holding(each, holding, asked.standing) for each in gathered.sessions]
+        sessions = [each for each in sessions if each.takeaways.rules or not asked.standing]
+        brief = compose(lines, sessions, asked.room, self._counter, complete=gathered.complete)
+        return structs.replace(brief, cursor=str(cursor_at(gathered.listing, asked.reader)))
+
+    def _keep(self, asked: _Asked, brief: Brief) -> None:
+        if brief.complete:
+            self._briefs[asked] = (self._sources(asked.project), brief)
+        if len(self._briefs) > _KEPT_BRIEFS:
+            self._briefs.popitem(last=False)
+
+    def _if_in(self, project: str, name: str | None) -> str | None:
+        """A new conversation has no session yet, so it can share the brief of the last one."""
+        row = self._catalog.get(name or "")
+        return name if row and row.project == project else None
+
     def _sources(self, project: str) -> _Sources:
-        return self._catalog.revision(project), self._pins.fingerprint(project)
+        files = self._lists.fingerprint(project), self._lists.fingerprint(EVERYWHERE)
+        return self._catalog.revision(project), *files
 
     def _rows(self, project: str, exclude: str | None) -> list[Row]:
         """No person speaks in a subagent's session, and its parent has its results."""
@@ -124,15 +247,15 @@ class Briefing:
         self._collector.request(missing)
         return missing
 
-    def _compose(self, project: str, exclude: str | None, room: Room, has_all_rows: bool) -> Brief:
-        """It does not pause, so nothing that it shows can have been deleted meanwhile."""
-        rows = self._rows(project, exclude)
-        conversations = [
-            PastSession(row.name, row.agent, row.title, row.updated, takeaways)
-            for row in rows
-            if (takeaways := self._collector.get(row))
-        ]
-        complete = has_all_rows and len(conversations) == len(rows)
-        return compose(
-            self._pins.of(project), conversations, room, self._counter, complete=complete
-        )
+
+def _holding(session: PastSession, ids: set[str], standing: bool) -> PastSession:
+    own = session.takeaways
+    rules, facts, commands = (
+        [quote for quote in quotes if memory_id(quote.text) in ids]
+        for quotes in (own.rules, own.facts, own.commands)
+    )
+    if standing:
+        return structs.replace(session, takeaways=Takeaways(rules=rules, turns=own.turns))
+    takeaways = structs.replace(own, rules=rules, facts=facts, commands=commands)
+    title = session.title if (rules, facts) == (own.rules, own.facts) else None
+    return structs.replace(session, takeaways=takeaways, title=title)

@@ -1,7 +1,8 @@
 """The stored lists of all projects: one file each in `memory/`, synced before a change returns."""
 
+import contextlib
 import hashlib
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TypeAlias
 
 import anyio
@@ -11,7 +12,7 @@ from msgspec import Struct
 from sessionmem.protocol.errors import StorageError
 from sessionmem.protocol.replies import Memory
 from sessionmem.protocol.requests import Author
-from sessionmemd.memory.stored import FORMAT_VERSION, StoredList
+from sessionmemd.memory.stored import FORMAT_VERSION, StoredList, pin_kind
 from sessionmemd.storage.disk import Disk
 from sessionmemd.storage.documents import read_document, write_document
 from sessionmemd.storage.fingerprint import Fingerprint
@@ -54,16 +55,15 @@ class Lists:
         """It changes whenever the list does, and is None if the project has none."""
         return self._disk.stat(_path(project))
 
-    def projects(self) -> list[str]:
-        """Return those that have a list. One that cannot be read is left out."""
+    def stored(self) -> list[StoredList]:
+        """Return every list that can be read."""
         found = []
         for path in self._files("list-"):
             try:
-                if stored := self._read(path):
-                    found.append(stored.project)
+                found.append(self._read(path))
             except StorageError as fault:
                 log.warning("a list of memories cannot be read", exc_info=fault)
-        return found
+        return [each for each in found if each]
 
     async def change(self, project: str, edit: Edit) -> None:
         """`edit` sees the latest list, and may refuse by raising. A crash leaves old or new.
@@ -73,22 +73,11 @@ class Lists:
         async with self._writing:
             await self._write(edit(self.of(project)))
 
-    async def change_all(self, edit: Edit) -> None:
-        """Edit every list, as for a removal or a redaction. It is safe to repeat."""
+    @contextlib.asynccontextmanager
+    async def changing_all(self) -> AsyncIterator[Callable[[Edit], Awaitable[None]]]:
+        """Hold off all other changes, and give a function that edits every list."""
         async with self._writing:
-            projects = self.projects()
-            for project in projects:
-                stored = self.of(project)
-                if (edited := edit(stored)) != stored:
-                    await self._write(edited)
-
-    async def merge(self, source: str, target: str) -> None:
-        """Move one project's list into another's. After a crash, a retry finishes it."""
-        async with self._writing:
-            if source != target and self.fingerprint(source):
-                await self._write(self.of(target).merged_with(self.of(source)))
-                await self._remove(_path(source))
-                self._announce(source)
+            yield self._change_each
 
     async def remove(self, project: str) -> None:
         """Erase a project's list, with its pins."""
@@ -96,18 +85,23 @@ class Lists:
             await self._remove(_path(project))
             self._announce(project)
 
-    async def upgrade(self, key_of: Callable[[str], str]) -> None:
-        """Turn version 1's files of pins into lists. `key_of` gives a project's key of today."""
+    async def upgrade(self) -> None:
+        """Turn version 1's files of pins into lists. After a crash, the next start goes on."""
         for path in self._files("pins-"):
             try:
                 if old := read_document(self._disk, path, _PinsOfVersion1, 1):
-                    project = key_of(old.project)
-                    pins = [Memory(pin.id, pin.text, "rule", pin.by, pin.time) for pin in old.pins]
+                    project = old.project
+                    pins = [Memory(p.id, p.text, pin_kind(p.by), p.by, p.time) for p in old.pins]
                     upgraded = StoredList(FORMAT_VERSION, project, pins)
                     await self._write(self.of(project).merged_with(upgraded))
                     await self._remove(path)
             except (StorageError, OSError) as fault:
                 log.warning("pins were not upgraded; the next start tries again", exc_info=fault)
+
+    async def _change_each(self, edit: Edit) -> None:
+        for stored in self.stored():
+            if (edited := edit(stored)) != stored:
+                await self._write(edited)
 
     def _files(self, prefix: str) -> list[str]:
         names = sorted(self._disk.list_folder(_FOLDER))

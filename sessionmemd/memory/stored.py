@@ -5,14 +5,14 @@ that is needed, so all that is stored of one is the verdict that ended it, with 
 """
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Self
 
 from msgspec import Struct, structs
 
 from sessionmem.protocol.errors import Conflict, TooLarge
 from sessionmem.protocol.limits import PINS
-from sessionmem.protocol.replies import Memory, MemoryState, Source
+from sessionmem.protocol.replies import Memory, MemoryAuthor, MemoryKind, MemoryState, Source
 
 FORMAT_VERSION = 2
 # The key of the list that holds in all repositories and folders. No project has an empty name.
@@ -29,12 +29,24 @@ def is_pin(memory: Memory) -> bool:
     return memory.by in ("user", "agent")
 
 
+def pin_kind(by: str) -> MemoryKind:
+    """Return the kind of a pin that was given none."""
+    return "rule" if by == "user" else "fact"
+
+
 class Verdict(Struct, frozen=True, omit_defaults=True):
-    """What became of a quotation, and when."""
+    """How and when the user or an agent ended a line."""
 
     state: MemoryState
     time: float
     replaced_by: str | None = None
+    by: MemoryAuthor = "user"
+
+
+def judged(memory: Memory, verdict: Verdict | None) -> Memory:
+    if verdict is None:
+        return structs.replace(memory, state="current", replaced_by=None)
+    return structs.replace(memory, state=verdict.state, replaced_by=verdict.replaced_by)
 
 
 class ReadMark(Struct, frozen=True):
@@ -56,27 +68,33 @@ class StoredList(Struct, frozen=True, omit_defaults=True):
     def get(self, memory_id: str) -> Memory | None:
         return next((memory for memory in self.memories if memory.id == memory_id), None)
 
+    def sessions(self) -> set[str]:
+        """Return the names of all that it mentions."""
+        return {s.session for memory in self.memories for s in memory.sources} | self.read.keys()
+
     def with_pin(self, pin: Memory) -> Self:
-        """A pin that is there already stays as it is. An id is free again once its pin has ended."""
+        """A pin that is there stays as it is. An id is free again once its pin has ended."""
         known = self.get(pin.id)
         if known and known.state == "current":
             if (known.text, known.by) != (pin.text, pin.by):
                 raise Conflict(f'another text is pinned as "{pin.id}"; forget it, or use a new id')
             return self
-        if sum(is_pin(each) and each.state == "current" for each in self.memories) >= PINS:
+        ended = [each for each in self.memories if is_pin(each) and each.state != "current"]
+        if sum(map(is_pin, self.memories)) - len(ended) >= PINS:
             raise TooLarge(f"a project has at most {PINS} pinned texts; `forget` one first")
-        return self._with(pin)
+        # A program may pin and forget for years, and the file is written whole.
+        dropped = {each.id for each in ended[:-PINS]}
+        kept = [each for each in self.memories if each.id not in dropped]
+        verdicts = {key: each for key, each in self.verdicts.items() if key not in dropped}
+        verdicts.pop(pin.id, None)
+        return structs.replace(self, memories=kept, verdicts=verdicts)._with(pin)
 
-    def with_state(
-        self, memory_id: str, state: MemoryState, now: float, replaced_by: str | None = None
-    ) -> Self:
-        """An id that is not stored is taken for a quotation's."""
-        if known := self.get(memory_id):
-            return self._with(structs.replace(known, state=state, replaced_by=replaced_by))
-        verdicts = {key: each for key, each in self.verdicts.items() if key != memory_id}
-        if state != "current":
-            verdicts[memory_id] = Verdict(state, now, replaced_by)
-        return structs.replace(self, verdicts=verdicts)
+    def with_verdict(self, memory_id: str, verdict: Verdict | None) -> Self:
+        """With None the line holds again. An id that is not stored is taken for a quotation's."""
+        others = {key: each for key, each in self.verdicts.items() if key != memory_id}
+        result = structs.replace(self, verdicts=others | ({memory_id: verdict} if verdict else {}))
+        known = self.get(memory_id)
+        return result._with(judged(known, verdict)) if known else result
 
     def with_learned(
         self,
@@ -100,13 +118,9 @@ class StoredList(Struct, frozen=True, omit_defaults=True):
         return result
 
     def is_users_decision(self, memory_id: str) -> bool:
-        """Tell whether the line is a pin, was forgotten, or was replaced by a pin."""
+        """Tell whether the line is a pin, or was forgotten or corrected."""
         known = self.get(memory_id)
-        if known is None:
-            return memory_id in self.verdicts
-        successor = self.get(known.replaced_by or "")
-        is_corrected = known.replaced_by is not None and (successor is None or is_pin(successor))
-        return is_pin(known) or known.state == "forgotten" or is_corrected
+        return memory_id in self.verdicts or (known is not None and is_pin(known))
 
     def without_sources(self, is_gone: Callable[[Source], bool]) -> Self:
         """Take out these sources with their evidence, and each line that has no other."""
@@ -121,14 +135,20 @@ class StoredList(Struct, frozen=True, omit_defaults=True):
         read = {session: mark for session, mark in self.read.items() if session != name}
         return structs.replace(self, read=read).without_sources(lambda s: s.session == name)
 
-    def redacted(self, text: str, stand_in: str) -> Self:
-        """Evidence that holds `text` goes, and so does a model's line that repeats it."""
+    def citing(self, session: str, entries: Container[str]) -> Self:
+        """Of this session, keep only the sources that are among `entries`."""
+        return self.without_sources(lambda s: s.session == session and s.id not in entries)
+
+    def redacted(self, redact: Callable[[str], str]) -> Self:
+        """Evidence with a redacted text goes, and so does a model's line that repeats one."""
         kept = [
-            structs.replace(memory, text=memory.text.replace(text, stand_in))
+            structs.replace(memory, text=redact(memory.text))
             for memory in self.memories
-            if is_pin(memory) or text not in memory.text
+            if is_pin(memory) or redact(memory.text) == memory.text
         ]
-        return self._with_only(kept).without_sources(lambda source: text in (source.quote or ""))
+        return self._with_only(kept).without_sources(
+            lambda source: source.quote is not None and redact(source.quote) != source.quote
+        )
 
     def merged_with(self, other: Self) -> Self:
         """Take in another project's list. It is safe to repeat, and no pin is lost to a clash."""

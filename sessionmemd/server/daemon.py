@@ -12,7 +12,10 @@ from msgspec import Struct
 from sessionmemd.compaction.compactor import Compactor
 from sessionmemd.memory.briefing import Briefing
 from sessionmemd.memory.collector import Collector
-from sessionmemd.memory.pins import Pins
+from sessionmemd.memory.corrections import Corrections
+from sessionmemd.memory.evidence import Evidence
+from sessionmemd.memory.lists import Lists
+from sessionmemd.memory.markers import Markers
 from sessionmemd.notes.builder import CheckpointBuilder
 from sessionmemd.notes.extractor import Extractor
 from sessionmemd.notes.revision.reviser import ModelReviser
@@ -76,9 +79,13 @@ class Daemon:
         self.compactor = Compactor(self.worker, settings.compact)
         self.indexer = Indexer(self.registry, self.catalog)
         self.finder = Finder(disk, self.catalog, self.indexer)
-        self.pins = Pins(disk)
+        self.lists = Lists(disk)
+        self.markers = Markers(disk)
         self.collector = Collector(self.registry)
-        self.briefing = Briefing(self.catalog, self.collector, self.pins, tools.counter)
+        self.briefing = Briefing(
+            self.catalog, self.collector, self.lists, self.markers, tools.counter
+        )
+        self.corrections = Corrections(self.lists, self.briefing, self.registry.redactions)
         self.channels: set[Channel] = set()
         self.budget = Budget(settings.limits.buffered_mb * _MIB, settings.limits.stall_seconds)
         self.waits = Waits(settings.limits.waiters)
@@ -89,6 +96,9 @@ class Daemon:
         self.registry.subscribe(self.worker)
         self.registry.subscribe(self.indexer)
         self.registry.subscribe(self.collector)
+        self.registry.subscribe(Evidence(self.registry, self.lists))
+        self.registry.subscribe(self.briefing)
+        self.lists.subscribe(self.markers.note_change)
 
 
 @contextlib.asynccontextmanager
@@ -100,6 +110,8 @@ async def open_daemon(
     await remove_version_1(disk)
     async with anyio.create_task_group() as tasks:
         daemon = Daemon(tasks, disk, settings, tools, nursery, config)
+        daemon.markers.remove_stale()
+        await daemon.lists.upgrade()
         tasks.start_soon(daemon.waits.watch)
         tasks.start_soon(daemon.workers.end_idle)
         tasks.start_soon(daemon.indexer.run)

@@ -6,6 +6,7 @@ shares its id is not.
 """
 
 import hashlib
+from collections.abc import Callable
 
 import anyio
 import msgspec
@@ -45,6 +46,11 @@ class Forgotten:
         """Return once it is on disk. What was made from the entry is the caller's to remove."""
         await self._add(reader.tree.ids[position], _hashes(session, reader.entry(position)))
 
+    async def remove(self, session: str, reader: Reader, position: int) -> None:
+        """Bring an entry back, with its copies."""
+        hashes = _hashes(session, reader.entry(position))
+        await self._change(reader.tree.ids[position], lambda known: known - hashes)
+
     async def carry_over(self, session: str, old: bytes, new: bytes) -> None:
         """If the line `old` is a forgotten entry, then so is its redacted form `new`."""
         entry_id = text_field(as_fields(read_value(old)), "id")
@@ -52,10 +58,14 @@ class Forgotten:
             await self._add(entry_id, _hashes(session, new))
 
     async def _add(self, entry_id: str, hashes: set[str]) -> None:
+        await self._change(entry_id, hashes.union)
+
+    async def _change(self, entry_id: str, edit: Callable[[set[str]], set[str]]) -> None:
         with anyio.CancelScope(shield=True):
             async with self._writing:
-                entries = self._load()
-                entries = entries | {entry_id: sorted(hashes.union(entries.get(entry_id, ())))}
+                entries = dict(self._load())
+                if hashes := edit(set(entries.pop(entry_id, ()))):
+                    entries[entry_id] = sorted(hashes)
                 await write_document(self._disk, FORGOTTEN, _Stored(_FORMAT_VERSION, entries))
                 self._entries = entries
 

@@ -1,4 +1,4 @@
-"""The commands `brief`, `remember` and `forget`."""
+"""The commands `brief`, `memories`, `remember` and `forget`."""
 
 
 def test_the_project_is_the_current_folders(cli, tmp_path, monkeypatch):
@@ -12,7 +12,7 @@ def test_the_project_is_the_current_folders(cli, tmp_path, monkeypatch):
     assert f"Deploy on Tuesdays. [pin {pin}]" in shown
     assert " From a pipe. [pin" in shown
     assert shown.strip() == cli.json("brief")["brief"]
-    assert cli("forget", pin).stdout == f"Unpinned {pin}.\n"
+    assert cli("forget", pin).stdout == f"Forgot {pin}: Deploy on Tuesdays.\n"
     assert "Tuesdays" not in cli("brief").stdout
 
 
@@ -33,3 +33,21 @@ def test_a_mistyped_project_is_pointed_out(cli, chat, name):
     assert warning in cli("brief", f"{name}x").stderr
     assert warning in cli("remember", "--project", f"{name}x", "Deploy.").stdout
     assert cli("remember", "--project", name, "Deploy.").stdout.endswith(f" to /work/{name}.\n")
+
+
+def test_the_list_is_read_and_corrected(cli, chat, name):
+    chat.create(project=name)
+    entry = chat.append_message("user", "Always use pnpm.")
+    (rule,) = cli.json("memories", name)["memories"]
+    facts, text = cli("memories", name).stdout.splitlines()
+    assert facts.split()[:3] + facts.split()[4:] == [rule["id"], "rule", "quote", name, entry]
+    assert text == "    Always use pnpm."
+
+    said = cli("remember", "Use \x1b[2Jbun.", "--replaces", f"[{rule['id']}]", "--project", name)
+    assert said.stdout.endswith(f"It replaces {rule['id']}: Always use pnpm.\n")
+    assert "pnpm" not in cli("memories", name).stdout
+    listed = cli("memories", name, "--all").stdout
+    assert "replaced by " in listed
+    assert "\x1b" not in listed
+    assert "Brought back" in cli("forget", rule["id"], "--undo", "--project", name).stdout
+    assert "pnpm" in cli("memories", name).stdout

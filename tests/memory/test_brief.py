@@ -21,7 +21,7 @@ def todo(**steps):
 
 def test_with_nothing_to_say_it_is_empty(store, shop):
     store.ok("create", session="silent", project=shop.name)
-    assert shop.ask() == {"ok": True, "brief": "", "sessions": [], "complete": True}
+    assert shop.ask().items() >= {"brief": "", "sessions": [], "complete": True}.items()
     assert store.ok("brief", project="/")["brief"] == ""
 
 

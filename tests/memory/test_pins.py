@@ -31,7 +31,7 @@ def test_an_agents_pin_is_never_the_users(store, shop):
     assert shop.rules() == []
 
 
-def test_both_are_safe_to_repeat(store, shop, tmp_path):
+def test_both_are_safe_to_repeat(store, shop):
     ids = {store.ok("remember", project="shop", text="Quince.")["id"] for _ in range(2)}
     for _ in range(2):
         assert store.ok("remember", project="shop", text="Pear.", id="p")["id"] == "p"
@@ -39,8 +39,7 @@ def test_both_are_safe_to_repeat(store, shop, tmp_path):
     assert sorted(shop.section("Pinned")) == ["Pear.", "Quince."]
     for pin in [*ids, *ids]:
         store.ok("forget", project="shop", id=pin)
-    (file,) = (tmp_path / "data/memory").iterdir()
-    assert b"Quince" not in file.read_bytes()
+    assert shop.section("Pinned") == ["Pear."]
 
 
 @pytest.mark.parametrize("has_git", [False, True])
@@ -52,7 +51,7 @@ def test_a_folder_inside_a_project_finds_its_pins(store, tmp_path, has_git):
 
 
 def test_bad_requests_are_refused(store, monkeypatch):
-    monkeypatch.setattr("sessionmemd.memory.pins.PINS", 1)
+    monkeypatch.setattr("sessionmemd.memory.stored.PINS", 1)
     pin = {"op": "remember", "project": "shop"}
     assert refusal(store, **pin, text=" \n") == "bad_request"
     assert refusal(store, **pin, text="x" * (PIN_BYTES + 1)) == "too_large"
@@ -64,7 +63,7 @@ def test_bad_requests_are_refused(store, monkeypatch):
     assert refusal(store, **pin, text="one too many") == "too_large"
 
 
-@pytest.mark.parametrize(("content", "advice"), [(b"{", "damaged"), (b'{"version":2}', "upgrade")])
+@pytest.mark.parametrize(("content", "advice"), [(b"{", "damaged"), (b'{"version":3}', "upgrade")])
 def test_a_file_that_cannot_be_read_is_never_overwritten(tmp_path, content, advice):
     with running_in(tmp_path) as store:
         store.ok("remember", project="shop", text="Quince.")

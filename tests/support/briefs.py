@@ -27,6 +27,17 @@ class Project:
     def ask(self, **fields):
         return self.store.ok("brief", project=self.name, **{"timeout": 60} | fields)
 
+    def memories(self, **fields):
+        """Return the list's lines by their texts."""
+        listed = self.store.ok("memories", project=self.name, **fields)["memories"]
+        return {memory["text"]: memory for memory in listed}
+
+    def remember(self, text, **fields):
+        return self.store.ok("remember", project=self.name, text=text, **fields)["id"]
+
+    def forget(self, memory_id, **fields):
+        self.store.ok("forget", project=self.name, id=memory_id, **fields)
+
     def brief(self, **fields):
         return self.ask(**fields)["brief"]
 

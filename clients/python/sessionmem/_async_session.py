@@ -217,9 +217,9 @@ class AsyncSession:
         )
         return HitList.from_reply(await self._transport.request(request))
 
-    async def forget(self, entry_id: str) -> None:
+    async def forget(self, entry_id: str, *, undo: bool = False) -> None:
         """Leave an entry out of notes, briefs, search and `messages`. The transcript keeps it."""
-        await self._transport.request(requests.Forget(entry_id, session=self.name))
+        await self._transport.request(requests.Forget(entry_id, session=self.name, undo=undo))
 
     async def create(
         self,

@@ -11,7 +11,7 @@ from sessionmem._session import Session
 from sessionmem._transport import Transport
 from sessionmem.places import absolute_path
 from sessionmem.protocol import codec, jsontext, replies, requests
-from sessionmem.protocol.limits import BRIEF_SECONDS
+from sessionmem.protocol.limits import BRIEF_SECONDS, MEMORIES_SECONDS
 
 
 class Client:
@@ -129,25 +129,82 @@ class Client:
         max_bytes: int | None = None,
         exclude: str | None = None,
         timeout: float = BRIEF_SECONDS,
+        standing: bool = False,
+        reader: str | None = None,
     ) -> replies.Brief:
         """Return what a new conversation in the project should know, without the session `exclude`.
 
         If sessions are still being read after `timeout` seconds, it stops short and says so.
+        `standing` asks for the pins and rules alone. With `reader`, the session that is told, the
+        reply has a `cursor` for `changes`.
         """
-        request = requests.Brief(project_field(project), max_tokens, exclude, max_bytes, timeout)
+        request = requests.Brief(
+            project_field(project), max_tokens, exclude, max_bytes, timeout, standing, reader
+        )
+        return self._transport.request(request)
+
+    def changes(
+        self,
+        project: Project,
+        since: str | None,
+        *,
+        reader: str | None = None,
+        max_bytes: int = 10_000,
+        timeout: float = BRIEF_SECONDS,
+    ) -> replies.Brief:
+        """Return what has changed in the list since the cursor `since`, and the next cursor."""
+        request = requests.Changes(project_field(project), since, reader, max_bytes, timeout)
+        return self._transport.request(request)
+
+    def memories(
+        self,
+        project: Project | None = None,
+        *,
+        all: bool = False,
+        timeout: float = MEMORIES_SECONDS,
+    ) -> replies.Memories:
+        """Return the project's list, or with no project what holds everywhere.
+
+        With `all` it has the replaced and the forgotten lines too.
+        """
+        request = requests.Memories(project_field(project), all, timeout)
         return self._transport.request(request)
 
     def remember(
-        self, project: Project, text: str, *, id: str | None = None, by: requests.Author = "user"
+        self,
+        project: Project | None,
+        text: str,
+        *,
+        id: str | None = None,
+        by: requests.Author = "user",
+        replaces: str | None = None,
+        everywhere: bool = False,
+        kind: replies.MemoryKind | None = None,
     ) -> str:
-        """Pin a text to the project's brief, and return its id. A model's words are by "agent"."""
-        request = requests.Remember(project_field(project), text, id, by)
+        """Pin a text to the project's list, and return its id. A model's words are by "agent".
+
+        `replaces` is the id of a line that it corrects. With `everywhere`, give no project.
+        """
+        request = requests.Remember(
+            text, project_field(project), id, by, replaces, everywhere, kind
+        )
         reply = self._transport.request(request)
         return reply.id
 
-    def forget(self, project: Project, pin_id: str) -> None:
-        """Take back a pinned text. To forget an entry, ask its session."""
-        self._transport.request(requests.Forget(pin_id, project=project_field(project)))
+    def forget(
+        self,
+        project: Project | None,
+        pin_id: str,
+        *,
+        undo: bool = False,
+        by: requests.Author = "user",
+    ) -> None:
+        """Take any one line off the project's list, or bring it back.
+
+        To forget an entry, ask its session.
+        """
+        request = requests.Forget(pin_id, project_field(project), undo=undo, by=by)
+        self._transport.request(request)
 
     def redact(self, text: str, *, dry_run: bool = False) -> replies.Redacted:
         """Take a text out of the whole store, and keep it out. The reply says what held it."""

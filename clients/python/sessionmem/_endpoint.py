@@ -15,6 +15,8 @@ _IDLE_CONNECTIONS = 16
 _FIRST_CONTACT_SECONDS = 0.3
 _WAITING_FIELDS: dict[type, str] = {
     requests.Brief: "timeout",
+    requests.Changes: "timeout",
+    requests.Memories: "timeout",
     requests.ListEntries: "wait",
     requests.Lock: "timeout",
     requests.WaitForExtraction: "timeout",

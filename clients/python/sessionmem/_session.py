@@ -215,9 +215,9 @@ class Session:
         )
         return HitList.from_reply(self._transport.request(request))
 
-    def forget(self, entry_id: str) -> None:
+    def forget(self, entry_id: str, *, undo: bool = False) -> None:
         """Leave an entry out of notes, briefs, search and `messages`. The transcript keeps it."""
-        self._transport.request(requests.Forget(entry_id, session=self.name))
+        self._transport.request(requests.Forget(entry_id, session=self.name, undo=undo))
 
     def create(
         self,

@@ -28,6 +28,7 @@ SECTIONS = MappingProxyType(
             ("tree", "conversation"),
             ("notes", "notes"),
             ("brief", "memory"),
+            ("memories", "memory"),
             ("search", "search"),
             ("usage", "usage"),
             ("export", "export"),

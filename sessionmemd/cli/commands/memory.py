@@ -1,4 +1,4 @@
-"""The commands on what a project remembers: `brief`, `remember` and `forget`."""
+"""The commands on what a project remembers: `brief`, `memories`, `remember` and `forget`."""
 
 import contextlib
 import difflib
@@ -9,17 +9,15 @@ import sys
 import click
 
 from sessionmem import Client, Excluded, NotFound
-from sessionmem.protocol.replies import Done, Remembered
+from sessionmem.protocol.replies import Done, Memory, Remembered
 from sessionmemd.cli.invocation import Invocation, all_sessions, complete_session, through_socket
 from sessionmemd.cli.names import find_project, require_whole_name, short_project
 from sessionmemd.cli.terminal import remark
+from sessionmemd.cli.views.memories import draw_memories
 from sessionmemd.cli.views.notes import draw_notes
 
 # A person would rather wait than read half of a brief.
 _PATIENCE_SECONDS = 20
-# Enough for a brief to cite every entry that it would at any usual size.
-_WHOLE_BRIEF_TOKENS = 50_000
-_SOURCE = re.compile(r" \[S(\d+) ([^\[\]]+)\]$", re.MULTILINE)
 
 _project_option = click.option(
     "--project", metavar="NAME", help="Its name, or a folder.  [default: the current folder's]"
@@ -54,21 +52,61 @@ def brief(run: Invocation, project: str | None, max_tokens: int) -> None:
 
 @click.command()
 @through_socket
+@click.argument("project", required=False)
+@click.option("--all", "with_ended", is_flag=True, help="Also the replaced and the forgotten.")
+def memories(run: Invocation, project: str | None, with_ended: bool) -> None:
+    """List what a project remembers.
+
+    Each line has its id, kind, author, date and source. The author is "user" or "agent" for what
+    they pinned, "quote" for words picked from a conversation, and "model" for a model's wording.
+    Correct a line with "remember --replaces", or take it out with "forget".
+    """
+    name = _choose(run.client, project)
+    found = run.client.memories(name, all=with_ended)
+    if run.wants_json:
+        run.out.json(found)
+        return
+    draw_memories(run.out, found.memories)
+    if not found.complete:
+        remark("Some sessions are still being read; run this again for their memories.")
+    elif not found.memories:
+        remark(f"Nothing is remembered of {name}{_warning_if_unknown(run.client, name) or '.'}")
+
+
+@click.command()
+@through_socket
 @click.argument("words", metavar="TEXT...", nargs=-1, required=True)
 @_project_option
-def remember(run: Invocation, words: tuple[str, ...], project: str | None) -> None:
+@click.option("--replaces", metavar="ID", help="The memory that this one corrects.")
+@click.option("--everywhere", is_flag=True, help="For all your repositories and folders.")
+def remember(
+    run: Invocation,
+    words: tuple[str, ...],
+    project: str | None,
+    replaces: str | None,
+    everywhere: bool,
+) -> None:
     """Pin a text to the top of a project's brief.
 
     With - as TEXT, it is read from standard input.
     """
+    if everywhere and project and not replaces:
+        raise click.UsageError("Give --project or --everywhere, not both.")
     text = sys.stdin.read().removeprefix("\ufeff") if words == ("-",) else " ".join(words)
-    name = _choose(run.client, project)
-    pin_id = run.client.remember(name, text.strip())
+    name = None if everywhere and not replaces else _choose(run.client, project)
+    old = _find(run.client, name, replaces) if name and replaces else None
+    replaces = old.id if old else replaces
+    pin_id = run.client.remember(name, text.strip(), replaces=replaces, everywhere=everywhere)
     if run.wants_json:
         run.out.json(Remembered(pin_id))
+        return
+    if name is None or everywhere or (old and old.everywhere):
+        place = "for all your repositories and folders."
     else:
-        unknown = _warning_if_unknown(run.client, name)
-        run.out.line("Pinned as ", (pin_id, "bold"), f" to {name}{unknown or '.'}")
+        place = f"to {name}{_warning_if_unknown(run.client, name) or '.'}"
+    run.out.line("Pinned as ", (pin_id, "bold"), f" {place}")
+    if old:
+        run.out.line(f"It replaces {old.id}: {old.text}")
 
 
 @click.command()
@@ -78,28 +116,43 @@ def remember(run: Invocation, words: tuple[str, ...], project: str | None) -> No
 @click.option(
     "-s", "--session", metavar="NAME", shell_complete=complete_session, help="The entry's session."
 )
-def forget(run: Invocation, target: str, project: str | None, session: str | None) -> None:
-    """Take back a pinned text, or forget an entry.
+@click.option("--undo", is_flag=True, help="Bring it back.")
+def forget(
+    run: Invocation, target: str, project: str | None, session: str | None, undo: bool
+) -> None:
+    """Take one line off a project's memory, or forget an entry.
 
-    ID is any that the project's brief shows. For another entry, name its session. A forgotten entry
-    leaves notes, briefs and search, and stays in its transcript; "rm --purge" erases that.
+    ID is any that "memories" or the brief shows. For another entry, name its session. A forgotten
+    entry leaves notes, briefs and search. Nothing is erased: "redact" and "rm --purge" do that.
     """
     if project and session:
         raise click.UsageError("Give --project or --session, not both.")
+    memory = None
     if session:
         require_whole_name(run.client, session)
     else:
         name = _choose(run.client, project)
-        try:
-            run.client.forget(name, target)
-        except NotFound:
+        if memory := _find(run.client, name, target):
+            run.client.forget(name, memory.id, undo=undo)
+        else:
             session = _session_with(run.client, name, target)
     if session:
-        run.client.session(session).forget(target)
+        run.client.session(session).forget(target, undo=undo)
+    done = "Brought back" if undo else "Forgot"
     if run.wants_json:
         run.out.json(Done())
+    elif memory:
+        run.out.line(f"{done} {memory.id}: {memory.text}")
     else:
-        run.out.line(f"Forgot entry {target} of {session}." if session else f"Unpinned {target}.")
+        run.out.line(f"{done} entry {target} of {session}.")
+
+
+def _find(client: Client, project: str, memory_id: str) -> Memory | None:
+    """An id may be pasted with the brackets that the brief puts around it."""
+    with contextlib.suppress(Excluded):
+        listed = client.memories(project, all=True).memories
+        return next((each for each in listed if each.id == memory_id.strip("[]")), None)
+    return None
 
 
 def _choose(client: Client, project: str | None) -> str:
@@ -116,15 +169,24 @@ def _warning_if_unknown(client: Client, project: str) -> str:
 
 
 def _session_with(client: Client, project: str, entry_id: str) -> str:
-    """Return the session of an entry that the project's brief cites."""
+    """Return the session of an entry that the project's list or its brief cites."""
     with contextlib.suppress(Excluded):
-        found = client.brief(project, max_tokens=_WHOLE_BRIEF_TOKENS, timeout=_PATIENCE_SECONDS)
-        sources = _SOURCE.findall(found.brief)
-        numbers = {int(number) for number, ids in sources if entry_id in ids.split(", ")}
-        names = [name for number, name in enumerate(found.sessions, 1) if number in numbers]
-        if len(names) == 1:
-            return names[0]
+        listed = client.memories(project, all=True).memories
+        holders = {s.session for memory in listed for s in memory.sources if s.id == entry_id}
+        found = client.brief(project, timeout=_PATIENCE_SECONDS)
+        if re.search(rf"[ \[]{re.escape(entry_id)}[,\]]", found.brief):
+            holders |= {name for name in found.sessions if _has_entry(client, name, entry_id)}
+        if len(holders) == 1:
+            return holders.pop()
     raise NotFound(
-        f'"{entry_id}" is no pinned text of {project}, nor one entry in its brief; '
-        "add --project NAME for another project's, or --session NAME for any entry"
+        f'"{entry_id}" is no memory of {project}, nor one entry in its brief; see "sessionmemd '
+        "memories\", or add --project NAME for another project's, or --session NAME for any entry"
     )
+
+
+def _has_entry(client: Client, session: str, entry_id: str) -> bool:
+    try:
+        client.session(session).get_entry(entry_id)
+    except NotFound:
+        return False
+    return True

@@ -47,6 +47,8 @@ HANDLERS: Mapping[type, Handler] = MappingProxyType(
         requests.Repair: sessions.repair,
         requests.Search: search.search,
         requests.Brief: memory.brief,
+        requests.Changes: memory.changes,
+        requests.Memories: memory.memories,
         requests.Remember: memory.remember,
         requests.Forget: memory.forget,
         requests.List: housekeeping.list_,

@@ -251,13 +251,15 @@ class Memories(Struct, frozen=True):
 class Brief(Struct, frozen=True):
     """`sessions` are those that it cites as S1, S2 and so on, and `memories` the ids that it shows.
 
-    It may have had to stop short.
+    It may have had to stop short. `cursor` and `marker` are for one who follows the list's changes.
     """
 
     brief: str
     sessions: list[str]
     complete: bool = True
     memories: list[str] = []
+    cursor: str | None = None
+    marker: str | None = None
 
 
 class Remembered(Struct, frozen=True):

@@ -8,7 +8,7 @@ from typing import Annotated, Generic, Literal, TypeAlias, TypeVar
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
 from sessionmem.protocol import replies
-from sessionmem.protocol.limits import BRIEF_SECONDS, WAIT_SECONDS
+from sessionmem.protocol.limits import BRIEF_SECONDS, MEMORIES_SECONDS, WAIT_SECONDS
 
 ReplyT = TypeVar("ReplyT", bound=Struct, covariant=True)
 
@@ -205,19 +205,40 @@ class Brief(Request[replies.Brief], tag="brief"):
     exclude: str | None = None
     max_bytes: Limit | None = None
     timeout: Seconds = BRIEF_SECONDS
+    standing: bool = False
+    reader: str | None = None
+
+
+class Changes(Request[replies.Brief], tag="changes"):
+    project: Project
+    since: str | None = None
+    reader: str | None = None
+    max_bytes: Limit = 10_000
+    timeout: Seconds = BRIEF_SECONDS
+
+
+class Memories(Request[replies.Memories], tag="memories"):
+    project: Project | None = None
+    all: bool = False
+    timeout: Seconds = MEMORIES_SECONDS
 
 
 class Remember(Request[replies.Remembered], tag="remember"):
-    project: Project
     text: str
+    project: Project | None = None
     id: Annotated[str, Meta(pattern=r"^[\w.:/@-]{1,64}\Z")] | None = None
     by: Author = "user"
+    replaces: str | None = None
+    everywhere: bool = False
+    kind: replies.MemoryKind | None = None
 
 
 class Forget(Request[replies.Done], tag="forget"):
     id: str
     project: Project | None = None
     session: str | None = None
+    undo: bool = False
+    by: Author = "user"
 
 
 class Redact(Request[replies.Redacted], tag="redact"):

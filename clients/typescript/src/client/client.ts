@@ -57,18 +57,39 @@ export class Client {
     return this.#transport.request("brief", { ...options, project });
   }
 
-  /** Pin a text to the project's brief, and return its id. A model's words are by "agent". */
-  async remember(
+  /** Return what has changed in the list since the cursor `since`, and the next cursor. */
+  changes(
     project: string,
+    since: string | undefined,
+    options: Options<"changes", "project" | "since"> = {},
+  ): Promise<Reply<"changes">> {
+    return this.#transport.request("changes", { ...options, project, since });
+  }
+
+  /** Return the project's list, or with no project what holds everywhere. */
+  memories(
+    project?: string,
+    options: Options<"memories", "project"> = {},
+  ): Promise<Reply<"memories">> {
+    return this.#transport.request("memories", { ...options, project });
+  }
+
+  /** Pin a text and return its id. With `everywhere`, give no project. A model is by "agent". */
+  async remember(
+    project: string | undefined,
     text: string,
     options: Options<"remember", "project" | "text"> = {},
   ): Promise<string> {
     return (await this.#transport.request("remember", { ...options, project, text })).id;
   }
 
-  /** Take back a pinned text. To forget an entry, ask its session. */
-  async forget(project: string, id: string): Promise<void> {
-    await this.#transport.request("forget", { project, id });
+  /** Take any one line off the list, or `undo` that. To forget an entry, ask its session. */
+  async forget(
+    project: string | undefined,
+    id: string,
+    options: Options<"forget", "project" | "id"> = {},
+  ): Promise<void> {
+    await this.#transport.request("forget", { ...options, project, id });
   }
 
   /** Take a text out of the whole store, and keep it out. The reply says what held it. */

@@ -15,6 +15,7 @@ export type {
   JsonObject,
   Leaf,
   Listed,
+  Memory,
   Message,
   NewEntry,
   Reply,

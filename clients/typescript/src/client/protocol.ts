@@ -27,6 +27,31 @@ export interface Context {
   thinking_level: string | null;
 }
 
+type Author = "user" | "agent";
+
+/** One line of a project's list. A source's `quote` is the evidence for a model's wording. */
+export interface Memory {
+  id: string;
+  text: string;
+  kind: "rule" | "decision" | "fact" | "howto" | "trap" | "open";
+  by: Author | "quote" | "model";
+  time: number;
+  sources: { session: string; id: string; quote: string | null }[];
+  state: "current" | "replaced" | "forgotten";
+  replaced_by: string | null;
+  everywhere: boolean;
+}
+
+/** `memories` are the ids that it shows. `cursor` and `marker` come if a `reader` was named. */
+export interface Brief {
+  brief: string;
+  sessions: string[];
+  complete: boolean;
+  memories: string[];
+  cursor: string | null;
+  marker: string | null;
+}
+
 export interface Sampled {
   decision: "started" | "queued" | "skipped";
   reason: string;
@@ -247,14 +272,41 @@ export interface Operations {
       max_bytes?: number;
       exclude?: string;
       timeout?: number;
+      standing?: boolean;
+      reader?: string;
     };
-    reply: { brief: string; sessions: string[]; complete: boolean };
+    reply: Brief;
+  };
+  changes: {
+    request: {
+      project: string;
+      since?: string;
+      reader?: string;
+      max_bytes?: number;
+      timeout?: number;
+    };
+    reply: Brief;
+  };
+  memories: {
+    request: { project?: string; all?: boolean; timeout?: number };
+    reply: { memories: Memory[]; complete: boolean };
   };
   remember: {
-    request: { project: string; text: string; id?: string; by?: "user" | "agent" };
+    request: {
+      text: string;
+      project?: string;
+      id?: string;
+      by?: Author;
+      replaces?: string;
+      everywhere?: boolean;
+      kind?: Memory["kind"];
+    };
     reply: { id: string };
   };
-  forget: { request: { id: string; project?: string; session?: string }; reply: Nothing };
+  forget: {
+    request: { id: string; project?: string; session?: string; undo?: boolean; by?: Author };
+    reply: Nothing;
+  };
   redact: {
     request: { text: string; dry_run?: boolean };
     reply: { sessions: number; entries: number; files: number; names: string[] };
