@@ -57,11 +57,11 @@ def through_socket(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def all_sessions(client: Client, **selection: Any) -> Iterator[replies.Listed]:
-    """Yield every page of `client.list_sessions(**selection)`."""
+def all_sessions(client: Client, mask: bool = True, **selection: Any) -> Iterator[replies.Listed]:
+    """Yield every page of `client.list_sessions(**selection)`, by default with masked titles."""
     cursor = None
     while True:
-        page = client.list_sessions(**selection, cursor=cursor)
+        page = client.list_sessions(**selection, cursor=cursor, mask=mask)
         yield from page.sessions
         if (cursor := page.next) is None:
             return
@@ -87,4 +87,5 @@ def _quote_for_bash(name: str) -> str:
     return "'" + name.replace("'", "'\"'\"'") + "'"
 
 
+no_mask_option = click.option("--no-mask", is_flag=True, help="Show keys, tokens and passwords.")
 session_argument = click.argument("session", shell_complete=complete_session)

@@ -11,8 +11,13 @@ from sessionmemd.formats.fields import Fields, as_fields, text_field
 from sessionmemd.formats.message import Message
 from sessionmemd.formats.reading import read_entry, record_in, time_of
 from sessionmemd.formats.wrappers import split_wrappers
+from sessionmemd.masking import WITHOUT_PRIVATE, scrub
+from sessionmemd.masking.echoes import is_unlike_words
+from sessionmemd.masking.filters import PRIVATE
 
 _TITLE_CHARS = 100
+# So much of a text is masked for a title. It is far more than any title shows.
+_MASKED_CHARS = 8000
 _URL = re.compile(r"https?://\S+")
 # A setting such as `/model opus` says nothing of what the session is about.
 _SHORT_COMMAND = re.compile(r"/[\w:-]+(?: \S+)?")
@@ -31,6 +36,13 @@ def origin_of(header: Fields) -> Origin:
     return Origin(text_field(header, "agent") or None, text_field(header, "parent") or None)
 
 
+class Wordings(Struct, frozen=True, array_like=True):
+    """A title that was masked before it was cut, and the same unmasked. Both lack private text."""
+
+    masked: str
+    exact: str
+
+
 class Overview(Struct):
     """Folds a session's entries in file order, over all branches. It can be stored as JSON.
 
@@ -40,7 +52,7 @@ class Overview(Struct):
     agent: str | None = None
     cwd: str | None = None
     # Indexed by `Author`, so that clearing a name brings back the title below it.
-    titles: dict[int, str] = {}
+    titles: dict[int, Wordings] = {}
     started: float | None = None
     updated: float | None = None
     message_count: int = 0
@@ -50,7 +62,17 @@ class Overview(Struct):
 
     @property
     def title(self) -> str | None:
-        return self.titles[max(self.titles)] if self.titles else None
+        return self.titles[max(self.titles)].masked if self.titles else None
+
+    @property
+    def exact_title(self) -> str | None:
+        return self.titles[max(self.titles)].exact if self.titles else None
+
+    @property
+    def title_may_echo(self) -> bool:
+        """Whether the title is worth holding against the secrets of the whole conversation."""
+        has_secret = any(each.masked != each.exact for each in self.titles.values())
+        return has_secret or any(map(is_unlike_words, (self.title or "").split()))
 
     def add(self, entry: Fields) -> Usage | None:
         """Take in a decoded entry, and return what it spent."""
@@ -86,11 +108,9 @@ class Overview(Struct):
             self._set_title(Title(message.text, Author.BRIEF))
 
     def _set_title(self, title: Title) -> None:
-        text = " ".join(title.text[: 20 * _TITLE_CHARS].split())
-        if title.author < Author.AGENT:
-            text = _shortened(text.lstrip("# ")) if _URL.sub("", text).strip() else ""
-        if text:
-            self.titles[int(title.author)] = text
+        text = WITHOUT_PRIVATE.text(title.text[:_MASKED_CHARS])
+        if exact := _worded(text, title.author):
+            self.titles[int(title.author)] = Wordings(_worded(scrub(text), title.author), exact)
         else:
             self.titles.pop(title.author, None)
 
@@ -131,6 +151,14 @@ def _title_in(entry: Fields, agent_format: AgentFormat | None, record: Fields) -
     if entry.get("type") == "session_info":
         return Title(text_field(entry, "name"), Author.USER)
     return agent_format.title(record) if agent_format else None
+
+
+def _worded(text: str, author: Author) -> str:
+    text = " ".join(text[: 20 * _TITLE_CHARS].split())
+    if author >= Author.AGENT:
+        return text
+    says_something = _URL.sub("", text).replace(PRIVATE, "").strip()
+    return _shortened(text.lstrip("# ")) if says_something else ""
 
 
 def _shortened(text: str) -> str:

@@ -10,7 +10,7 @@ What the agents run. It starts at every turn, so it imports only the standard li
 What models are given:
 
     mcp/       the MCP server and its four tools
-    excerpts   stored text, masked and cut to size
+    excerpts   stored text, cut to size
 
 What `setup` and `doctor` do:
 

@@ -1,5 +1,6 @@
-"""Stored text on its way to a model: masked, cut to size, and unable to pose as ours.
+"""Stored text on its way to a model: cut to size, and unable to pose as ours.
 
+The daemon has masked it, since only the daemon knows the rest of its conversation.
 Our own lines start at the margin and stored text is indented, so none can pass for a heading.
 """
 
@@ -10,7 +11,7 @@ from collections.abc import Iterator
 from sessionmem.protocol.replies import Message
 from sessionmem.protocol.tagging import defuse
 from sessionmemd.formats.wrappers import is_own_output
-from sessionmemd.masking import MASK, SECRET_FIELD, scrub
+from sessionmemd.masking import visible
 
 # It repeats other messages, and may have been asked of all projects.
 _OWN_OUTPUT = "(output of sessionmemd, left out)"
@@ -19,8 +20,7 @@ _ARGUMENT_DEPTH = 8
 
 
 def clean(stored: str) -> str:
-    """Mask before cutting: a cut could part a secret from what gives it away."""
-    return defuse(scrub(stored)).encode(errors="replace").decode()
+    return defuse(visible(stored)).encode(errors="replace").decode()
 
 
 def size(text: str) -> int:
@@ -82,13 +82,12 @@ def spell(message: Message) -> str:
 
 
 def _argument_lines(value: object, name: str = "", depth: int = 0) -> Iterator[str]:
-    """Spell a call's arguments without JSON's escapes, which would hide secrets from the mask."""
+    """Spell a call's arguments without JSON's escapes."""
     if isinstance(value, dict | list) and depth == _ARGUMENT_DEPTH:
         yield f"{name}: …"
     elif isinstance(value, dict):
         for key, member in value.items():
-            is_secret = SECRET_FIELD.search(key) and isinstance(member, str | list | dict)
-            yield from _argument_lines(MASK if is_secret else member, key, depth + 1)
+            yield from _argument_lines(member, key, depth + 1)
     elif isinstance(value, list):
         for member in value:
             yield from _argument_lines(member, name, depth + 1)

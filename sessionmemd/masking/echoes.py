@@ -36,7 +36,7 @@ def secrets_in(value: object) -> set[str]:
             stack += top.values()
             named = (top[key] for key in top if is_secret_member(key, top[key]))
             found.update(encodable(str(each)) for each in named if isinstance(each, str | int))
-    return {each for each in found if _UNLIKE_WORDS.fullmatch(each) and not _STOCK.fullmatch(each)}
+    return {each for each in found if is_unlike_words(each) and not _STOCK.fullmatch(each)}
 
 
 def secrets_told(text: str) -> set[str]:
@@ -51,8 +51,12 @@ def secrets_told(text: str) -> set[str]:
         part = without_tags(encodable(text[start:end]))
         lines = (line.strip().rstrip(".") for line in part.splitlines())
         found.update(line for line in lines if len(line) >= _SHORTEST_PRIVATE_LINE)
-        found.update(filter(_UNLIKE_WORDS.fullmatch, _WORD.findall(part)))
+        found.update(filter(is_unlike_words, _WORD.findall(part)))
     return {each for each in found if not _STOCK.fullmatch(each)}
+
+
+def is_unlike_words(value: str) -> bool:
+    return _UNLIKE_WORDS.fullmatch(value) is not None
 
 
 def _values_in(text: str) -> Iterator[str]:

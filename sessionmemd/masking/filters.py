@@ -2,8 +2,10 @@
 
 import functools
 import re
+from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import accumulate
 
 from ahocorasick_rs import AhoCorasick, MatchKind
 
@@ -18,6 +20,8 @@ SECRET_FIELD = re.compile(
 )
 
 _ABOUT_A_SECRET = re.compile(r"(?i)\?|tokeniz|(?:max|num)\w*tokens|(?:file|path|name|type|count)$")
+# Under such a name, a value is secret only if it looks it.
+_DOUBTFUL_FIELD = re.compile(r"(?i)(?:key|key-data|auth|_pass|_pw|pwd|credentials?|pin)$")
 _SHORTEST_UNIQUE = 8
 _ESCAPE_CODE = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
 _UNSEEN = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u202a-\u202e\u2066-\u2069\ufeff]")
@@ -44,8 +48,11 @@ class WithoutPrivate(Filter):
     def value(self, value: object) -> object:
         return self._walk(value, 0)
 
-    def _member(self, name: str, value: object, depth: int) -> object:
+    def member(self, name: str, value: object, depth: int) -> object:
         return self._walk(value, depth)
+
+    def _items(self, items: list[object], depth: int) -> list[object]:
+        return [self._walk(item, depth) for item in items]
 
     def _walk(self, value: object, depth: int) -> object:
         if isinstance(value, str):
@@ -53,9 +60,9 @@ class WithoutPrivate(Filter):
         if isinstance(value, dict | list) and depth == _DEEPEST_VALUE:
             return "…"
         if isinstance(value, dict):
-            return {self.text(key): self._member(key, value[key], depth + 1) for key in value}
+            return {self.text(key): self.member(key, value[key], depth + 1) for key in value}
         if isinstance(value, list):
-            return [self._walk(member, depth + 1) for member in value]
+            return self._items(value, depth + 1)
         return value
 
 
@@ -80,8 +87,20 @@ class Masker(WithoutPrivate):
             spans += [(start, end) for _, start, end in echoes if _is_whole(text, start, end)]
         return merged(spans)
 
-    def _member(self, name: str, value: object, depth: int) -> object:
+    def member(self, name: str, value: object, depth: int) -> object:
         return MASK if is_secret_member(name, value) else self._walk(value, depth)
+
+    def _items(self, items: list[object], depth: int) -> list[object]:
+        """In the words of a command, a flag is what gives the next word away."""
+        shown = super()._items(items, depth)
+        words = [item for item in shown if isinstance(item, str)]
+        if len(words) < len(shown) or not any(word.startswith("-") for word in words):
+            return shown
+        starts = [0, *accumulate(len(word) + 1 for word in words)]
+        for start, _ in reversed(find_secrets(" ".join(words))):
+            index = bisect_right(starts, start) - 1
+            shown[index] = words[index][: start - starts[index]] + MASK
+        return shown
 
 
 EXACT = Filter()
@@ -102,9 +121,14 @@ def visible(text: str) -> str:
 
 def is_secret_member(name: str, value: object) -> bool:
     """Tell whether a member of a tool's arguments is secret by its name, whatever its shape."""
-    if not value or not SECRET_FIELD.search(name) or _ABOUT_A_SECRET.search(name):
+    if not value or _ABOUT_A_SECRET.search(name):
         return False
-    return isinstance(value, str | list | dict) or ("pass" in name.lower() and value is not True)
+    if SECRET_FIELD.search(name):
+        is_password = "pass" in name.lower() and value is not True
+        return is_password or isinstance(value, str | list | dict)
+    if isinstance(value, str) and _DOUBTFUL_FIELD.search(name):
+        return bool(find_secrets(f"{name}={value}"))
+    return False
 
 
 def _is_whole(text: str, start: int, end: int) -> bool:

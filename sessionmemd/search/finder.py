@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from sessionmem.protocol.errors import StorageError
 from sessionmem.protocol.replies import Hit, Hits
 from sessionmem.protocol.requests import Search
-from sessionmemd.masking import scrub
 from sessionmemd.search.coverage import Passage
 from sessionmemd.search.index_file import IndexFile
 from sessionmemd.search.indexer import Indexer
@@ -116,7 +115,7 @@ class Finder:
         described = []
         for hit in hits:
             if row := self._catalog.get(hit.session):
-                title = scrub(row.title) if request.mask and row.title else row.title
+                title = row.title if request.mask else row.exact_title
                 described.append(replace(hit, title=title, project=row.project, agent=row.agent))
         return described
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 import msgspec
 from msgspec import Struct, structs
 
-from sessionmem.protocol.errors import InvalidSession
+from sessionmem.protocol.errors import InvalidSession, TooLarge
 from sessionmemd.formats import native
 from sessionmemd.formats.fields import text_field
 from sessionmemd.formats.overview import Overview, origin_of
@@ -26,7 +26,7 @@ from sessionmemd.transcript.context import epoch_milliseconds
 from sessionmemd.transcript.envelope import read_value
 
 OVERVIEW = "overview.json"
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 
 
 class Row(Struct, frozen=True, gc=False):
@@ -42,7 +42,9 @@ class Row(Struct, frozen=True, gc=False):
     is_project_named: bool = False
     agent: str | None = None
     parent: str | None = None
+    # It is masked. `exact_title` is only for a client that has not asked for masking.
     title: str | None = None
+    exact_title: str | None = None
     message_count: int = 0
     total_tokens: int = 0
     cost_total: float | None = None
@@ -119,12 +121,20 @@ async def _read_entries(view: View, earlier: SavedRow | None) -> SavedRow:
     charges = await _fold_entries(view, start, overview, charges)
     header = read_value(view.index.header or b"") or {}
     row = _make_row(view.session, fingerprint, header, overview)
-    row = structs.replace(row, ledger_checksum=zlib.crc32(charges))
+    title = await _without_echoes(view, row.title) if overview.title_may_echo else row.title
+    row = structs.replace(row, title=title, ledger_checksum=zlib.crc32(charges))
     if earlier and earlier.row.cwd == row.cwd and not (row.project or earlier.row.is_project_named):
         row = structs.replace(row, project=earlier.row.project)
     return SavedRow(
         _FORMAT_VERSION, row, overview, view.count, size, view.digest_of_first(view.count)
     )
+
+
+async def _without_echoes(view: View, title: str | None) -> str | None:
+    try:
+        return title and (await view.masker()).text(title)
+    except TooLarge:
+        return None  # Its secrets are not known, and one such session must not spoil the list.
 
 
 async def _fold_entries(view: View, start: int, overview: Overview, charges: bytes) -> bytes:
@@ -168,6 +178,7 @@ def _make_row(
         agent=origin.agent or overview.agent or (native.AGENT if is_imported else None),
         parent=origin.parent,
         title=overview.title,
+        exact_title=overview.exact_title,
         message_count=overview.message_count,
         total_tokens=overview.total_tokens,
         cost_total=None if overview.cost_total is None else round(overview.cost_total, 9),

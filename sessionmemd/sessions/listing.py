@@ -26,7 +26,7 @@ async def list_page(catalog: Catalog, request: requests.List) -> SessionPage:
     following = None
     if len(rows) > limit:
         following = "{}:{}".format(*place_of(rows[limit - 1], request.order))
-    return SessionPage([*map(_listed, rows[:limit])], following)
+    return SessionPage([_listed(row, request) for row in rows[:limit]], following)
 
 
 def _select(catalog: Catalog, request: requests.List, after: Place | None, count: int) -> list[Row]:
@@ -56,12 +56,12 @@ def _read_cursor(cursor: str) -> Place:
     return int(match[1]), match[2]
 
 
-def _listed(row: Row) -> Listed:
+def _listed(row: Row, request: requests.List) -> Listed:
     return Listed(
         session=row.name,
         modified=row.modified,
         bytes=row.fingerprint.size,
-        title=row.title,
+        title=row.title if request.mask else row.exact_title,
         agent=row.agent,
         project=row.project,
         parent=row.parent,

@@ -14,7 +14,7 @@ from sessionmem.protocol import jsontext
 from sessionmemd.formats import Message, read_entry, read_message
 from sessionmemd.formats.fields import as_fields
 from sessionmemd.formats.tools import OWN_CALL_HINTS
-from sessionmemd.masking import EXACT, Filter, Masker
+from sessionmemd.masking import EXACT, Filter
 from sessionmemd.transcript.context import (
     SPEAKING_KINDS,
     message_at,
@@ -104,12 +104,6 @@ def secrets_at(reader: Reader, position: int) -> set[str]:
         target = tree.links[position]
         said.append(said_at(reader, target, {target: position}, EXACT))
     return {secret for message in said if message for secret in secrets_of(message)}
-
-
-def learn_masker(reader: Reader) -> Masker:
-    """Read the whole conversation for its secrets. The daemon has `View.masker` for that."""
-    found = (secrets_at(reader, position) for position in range(len(reader.tree)))
-    return Masker(frozenset[str]().union(*found))
 
 
 def said_only_in_tail(reader: Reader, compaction: int) -> list[bytes]:

@@ -168,10 +168,15 @@ def test_an_empty_session_and_loose_shapes_export(export, chat):
     assert "an orphan" in export(chat.name).text
 
 
-def test_a_file_is_reported_and_a_slip_of_the_format_is_named(cli, chat, tmp_path):
+def test_a_file_is_reported_and_its_ending_chooses_the_format(cli, chat, tmp_path):
     chat.append(user(f"Use {TOKEN}"))
     file = tmp_path / "page.html"
-    assert "--format html?" in cli("export", chat.name, "-o", file).stderr
+    starts = {"page.html": "<!doctype", "a.HTM": "<!doctype", "a.md": "# use [masked]", "a.x": "{"}
+    for name, start in starts.items():
+        cli("export", chat.name, "-o", tmp_path / name)
+        assert (tmp_path / name).read_text().lower().startswith(start)
+    cli("export", chat.name, "-o", tmp_path / "exact.html", "--format", "jsonl")
+    assert TOKEN in (tmp_path / "exact.html").read_text()
     as_page = ("export", chat.name, "--format", "html")
     assert "--force" in cli(*as_page, "-o", file, code=1).stderr
     report = cli.json(*as_page, "-o", file, "--force")

@@ -47,6 +47,7 @@ class AsyncClient:
         from_time: float | None = None,
         to_time: float | None = None,
         order: requests.Clock = "modified",
+        mask: bool = False,
     ) -> replies.SessionPage:
         """Return a page of sessions, newest first. Pass its `next` as `cursor` for more."""
         request = requests.List(
@@ -59,6 +60,7 @@ class AsyncClient:
             from_time=from_time,
             to_time=to_time,
             order=order,
+            mask=mask,
         )
         return await self._transport.request(request)
 

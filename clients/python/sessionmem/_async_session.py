@@ -96,15 +96,21 @@ class AsyncSession:
             whole.copy(0), whole.copy(1), update.leaf, update.model, update.thinking_level
         )
 
-    async def messages(self, leaf: LeafChoice = UNSET) -> AsyncIterator[replies.Message]:
+    async def messages(
+        self, leaf: LeafChoice = UNSET, *, mask: bool = False
+    ) -> AsyncIterator[replies.Message]:
         """Yield what was said up to the leaf, oldest first, also what compaction has dropped."""
-        page = await self.read_messages(leaf)
+        page = await self.read_messages(leaf, mask=mask)
         while True:
             for message in page.messages:
                 yield message
             if page.next is None:
                 return
-            page = await self.read_messages(cursor=page.next)
+            page = await self.read_messages(cursor=page.next, mask=mask)
+
+    async def secrets(self) -> list[str]:
+        """Return the values that masking hides wherever they stand in this session."""
+        return (await self._transport.request(requests.Secrets(self.name))).secrets
 
     async def read_messages(
         self,

@@ -48,6 +48,7 @@ class Client:
         from_time: float | None = None,
         to_time: float | None = None,
         order: requests.Clock = "modified",
+        mask: bool = False,
     ) -> replies.SessionPage:
         """Return a page of sessions, newest first. Pass its `next` as `cursor` for more."""
         request = requests.List(
@@ -60,6 +61,7 @@ class Client:
             from_time=from_time,
             to_time=to_time,
             order=order,
+            mask=mask,
         )
         return self._transport.request(request)
 

@@ -95,14 +95,20 @@ class Session:
             whole.copy(0), whole.copy(1), update.leaf, update.model, update.thinking_level
         )
 
-    def messages(self, leaf: LeafChoice = UNSET) -> Iterator[replies.Message]:
+    def messages(
+        self, leaf: LeafChoice = UNSET, *, mask: bool = False
+    ) -> Iterator[replies.Message]:
         """Yield what was said up to the leaf, oldest first, also what compaction has dropped."""
-        page = self.read_messages(leaf)
+        page = self.read_messages(leaf, mask=mask)
         while True:
             yield from page.messages
             if page.next is None:
                 return
-            page = self.read_messages(cursor=page.next)
+            page = self.read_messages(cursor=page.next, mask=mask)
+
+    def secrets(self) -> list[str]:
+        """Return the values that masking hides wherever they stand in this session."""
+        return (self._transport.request(requests.Secrets(self.name))).secrets
 
     def read_messages(
         self,

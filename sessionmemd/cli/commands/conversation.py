@@ -8,7 +8,7 @@ import click
 from sessionmem import Client, NotFound
 from sessionmem.protocol import jsontext, requests
 from sessionmemd.cli.exits import Inexact
-from sessionmemd.cli.invocation import Invocation, session_argument, through_socket
+from sessionmemd.cli.invocation import Invocation, no_mask_option, session_argument, through_socket
 from sessionmemd.cli.names import find_session
 
 
@@ -27,6 +27,7 @@ from sessionmemd.cli.names import find_session
 @click.option("-n", "--tail", type=click.IntRange(0), metavar="N", help="Only the last N entries.")
 @click.option("-f", "--follow", is_flag=True, help="Go on to print entries as they are added.")
 @click.option("--full", is_flag=True, help="Print tool calls, results and summaries whole.")
+@no_mask_option
 def show(
     run: Invocation,
     session: str,
@@ -36,6 +37,7 @@ def show(
     tail: int | None,
     follow: bool,
     full: bool,
+    no_mask: bool,
 ) -> None:
     """Print a conversation, or one entry of it.
 
@@ -44,9 +46,11 @@ def show(
     or the model speaks. With --json, each line is an entry as it is stored.
     """
     from sessionmemd.cli.following import follow_entries
+    from sessionmemd.cli.hiding import mask_entries
     from sessionmemd.cli.snapshot import Snapshot, ask_raw
     from sessionmemd.cli.views.conversation import draw_briefly, draw_fully
     from sessionmemd.cli.views.entry import read_entry
+    from sessionmemd.masking import EXACT
 
     if entry_id and (leaf or follow or tail is not None):
         raise click.UsageError("ENTRY does not go with --leaf, --tail or --follow.")
@@ -68,12 +72,15 @@ def show(
             texts = texts[-tail:]
         if follow:
             news = follow_entries(run.client, session, snapshot.description.entry_count)
-    just_shown: tuple[str | None, ...] = ()
-    for text in chain(texts, news):
-        if run.wants_json:
+    if run.wants_json:
+        for text in chain(texts, news):
             run.out.json_text(text)
-            continue
-        entry = read_entry(text)
+        return
+    entries = mask_entries(run.client, session, texts, news)
+    if no_mask:
+        entries = (read_entry(text, EXACT) for text in chain(texts, news))
+    just_shown: tuple[str | None, ...] = ()
+    for entry in entries:
         if just_shown and entry.parent not in just_shown:
             run.out.line((f"── a branch from {entry.parent or 'the start'}", "yellow"))
         if context and entry.id == entry_id:
@@ -87,25 +94,31 @@ def show(
 @through_socket
 @session_argument
 @click.option("-a", "--all", "unfolded", is_flag=True, help="Give every entry a row.")
-def tree(run: Invocation, session: str, unfolded: bool) -> None:
+@no_mask_option
+def tree(run: Invocation, session: str, unfolded: bool, no_mask: bool) -> None:
     """Draw a session's branches, labels, compactions and leaf.
 
     The current branch runs down the left, and the others step in where they left it. The work
     between one request and the next is folded into one row.
     """
+    from sessionmemd.cli.hiding import fetch_secrets
     from sessionmemd.cli.snapshot import Snapshot
     from sessionmemd.cli.views.entry import read_entry
     from sessionmemd.cli.views.outline import build_outline, fold, lay_out
     from sessionmemd.cli.views.tree import draw_rows, draw_title, list_nodes
+    from sessionmemd.masking import EXACT, Masker
 
     session = find_session(run.client, session)
     snapshot = Snapshot.take(run.client, session)
-    outline = build_outline(map(read_entry, snapshot.entries()), snapshot.description.leaf)
+    hide = EXACT if no_mask or run.wants_json else Masker(fetch_secrets(run.client, session))
+    entries = (read_entry(text, hide) for text in snapshot.entries())
+    outline = build_outline(entries, snapshot.description.leaf)
     if run.wants_json:
         run.out.json({"leaf": outline.leaf.id or None, "entries": list_nodes(outline)})
         return
     rows = lay_out(outline)
-    draw_title(run.out, session, snapshot.description, outline)
+    name = hide.text(snapshot.description.name or "")
+    draw_title(run.out, session, name, snapshot.description.entry_count, outline)
     draw_rows(run.out, outline, rows if unfolded else fold(rows, outline.leaf))
 
 
@@ -130,8 +143,9 @@ def _find_entry(client: Client, session: str, typed: str) -> str:
 def _turns_around(branch: list[bytes], entry_id: str, count: int) -> list[bytes]:
     """Return the entries from `count` turns before the given one to `count` turns after it."""
     from sessionmemd.cli.views.entry import read_entry
+    from sessionmemd.masking import EXACT
 
-    entries = [read_entry(text) for text in branch]
+    entries = [read_entry(text, EXACT) for text in branch]
     centre = [entry.id for entry in entries].index(entry_id)
     turns = [
         number

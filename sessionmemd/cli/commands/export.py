@@ -3,19 +3,20 @@
 import os
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from sessionmem import BadRequest, Exists
 from sessionmem.places import absolute_path
-from sessionmemd.cli.invocation import Invocation, session_argument, through_socket
+from sessionmemd.cli.invocation import Invocation, no_mask_option, session_argument, through_socket
 from sessionmemd.cli.names import find_session
 from sessionmemd.cli.quantities import counted
 from sessionmemd.cli.terminal import Terminal, remark
 from sessionmemd.cli.whole_file import write_whole
 
-_SUFFIXES = ((".html", "html"), (".htm", "html"), (".md", "markdown"))
+_FORMAT_BY_ENDING = {".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "markdown"}
 
 
 @click.command()
@@ -25,7 +26,7 @@ _SUFFIXES = ((".html", "html"), (".htm", "html"), (".md", "markdown"))
     "--format",
     "file_format",
     type=click.Choice(["jsonl", "markdown", "html"]),
-    help="html and markdown are for people.  [default: jsonl]",
+    help="html and markdown are for people.  [default: by the ending of --output, or jsonl]",
 )
 @click.option(
     "-o",
@@ -36,7 +37,7 @@ _SUFFIXES = ((".html", "html"), (".htm", "html"), (".md", "markdown"))
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
 @click.option("--leaf", metavar="ID", help="The branch that ends at this entry.")
 @click.option("--full", is_flag=True, help="Keep long tool output whole.")
-@click.option("--no-mask", is_flag=True, help="Leave keys, tokens and passwords in.")
+@no_mask_option
 def export(
     run: Invocation,
     session: str,
@@ -55,6 +56,8 @@ def export(
     from sessionmemd.cli.snapshot import Snapshot
 
     file = absolute_path(output) if output and output != Path("-") else None
+    if file and not file_format:
+        file_format = _FORMAT_BY_ENDING.get(file.suffix.lower())
     is_for_people = file_format in ("markdown", "html")
     if leaf and not is_for_people:
         raise click.UsageError("--leaf needs --format markdown or html; jsonl has every branch.")
@@ -68,16 +71,17 @@ def export(
             return
         _write_file(file, snapshot.lines(), force)
         _report(run, report, f"{counted(snapshot.description.entry_count, 'entry')} to {file}")
-        if not file_format and (meant := dict(_SUFFIXES).get(file.suffix.lower())):
-            remark(f"That is JSON lines, with no secret masked. Did you mean --format {meant}?")
         return
 
     from sessionmemd.cli.export import composing, markdown, page
     from sessionmemd.cli.export.source import fetch_source
+    from sessionmemd.cli.hiding import CountingMasker, fetch_secrets
+    from sessionmemd.masking import WITHOUT_PRIVATE
 
-    source = fetch_source(snapshot, leaf)
-    compose = composing.compose_unmasked if no_mask else composing.compose_masked
-    document = compose(source, None if full else composing.OUTPUT_CHARS)
+    masker = None if no_mask else CountingMasker(fetch_secrets(run.client, snapshot.session))
+    source = fetch_source(snapshot, leaf, masker or WITHOUT_PRIVATE)
+    document = composing.compose(source, None if full else composing.OUTPUT_CHARS)
+    document = replace(document, masked=len(masker.masked) if masker else None)
     render = page.render_page if file_format == "html" else markdown.render_markdown
     text = render(document).rstrip("\n").encode(errors="replace")
     if file:

@@ -12,7 +12,7 @@ from sessionmem.places import absolute_path
 from sessionmem.protocol.replies import Listed
 from sessionmem.protocol.requests import Clock
 from sessionmemd.cli.filters import Filters, is_filtered, with_filters
-from sessionmemd.cli.invocation import Invocation, all_sessions, through_socket
+from sessionmemd.cli.invocation import Invocation, all_sessions, no_mask_option, through_socket
 from sessionmemd.cli.names import ShortNames, is_named_by
 from sessionmemd.cli.terminal import remark
 from sessionmemd.cli.views.sessions import (
@@ -38,6 +38,7 @@ from sessionmemd.cli.views.sessions import (
     help="By the file's last write, or by the conversation's last message (updated)."
     "  [default: updated on a terminal, else modified]",
 )
+@no_mask_option
 def ls(
     run: Invocation,
     prefix: str | None,
@@ -47,6 +48,7 @@ def ls(
     unfolded: bool,
     long: bool,
     sort: Clock | None,
+    no_mask: bool,
 ) -> None:
     """List the sessions, newest first.
 
@@ -56,15 +58,16 @@ def ls(
     is_for_person = run.out.width is not None and not run.wants_json
     folder = os.path.normpath(absolute_path(cwd)) if cwd else None
     order = sort or ("updated" if is_for_person else "modified")
+    mask = not (no_mask or run.wants_json)
     if is_for_person and not long:
-        sessions = list(all_sessions(run.client, cwd=folder, order=order, **filters))
+        sessions = list(all_sessions(run.client, mask, cwd=folder, order=order, **filters))
         names = ShortNames(all_sessions(run.client) if cwd or is_filtered(filters) else sessions)
         sessions = [listed for listed in sessions if is_named_by(listed.session, prefix or "")]
         draw_families(run.out, group_by_parent(sessions)[:limit], names, unfolded)
     else:
-        found = all_sessions(run.client, prefix=prefix, cwd=folder, order=order, **filters)
+        found = all_sessions(run.client, mask, prefix=prefix, cwd=folder, order=order, **filters)
         sessions = list(islice(found, limit))
-        described = [_describe(run.client, listed) for listed in sessions] if long else []
+        described = [_describe(run.client, listed, mask) for listed in sessions] if long else []
         if run.wants_json:
             run.out.json({"sessions": described or sessions})
             return
@@ -80,7 +83,7 @@ def ls(
         remark('No sessions yet. "sessionmemd import" brings in those of your agents.')
 
 
-def _describe(client: Client, listed: Listed) -> Described:
+def _describe(client: Client, listed: Listed, mask: bool) -> Described:
     try:
         description = client.session(listed.session).describe()
     except (InvalidSession, NotFound):
@@ -90,5 +93,6 @@ def _describe(client: Client, listed: Listed) -> Described:
         **structs.asdict(listed),
         entry_count=description.entry_count,
         cwd=cwd if isinstance(cwd, str) else None,
-        name=description.name,
+        # A session that has a name has it for its title, which the daemon has masked.
+        name=description.name and (listed.title if mask else description.name),
     )

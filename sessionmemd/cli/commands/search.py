@@ -7,7 +7,7 @@ import msgspec
 
 from sessionmem.protocol.replies import Hits, Role
 from sessionmemd.cli.filters import Filters, with_filters
-from sessionmemd.cli.invocation import Invocation, complete_session, through_socket
+from sessionmemd.cli.invocation import Invocation, complete_session, no_mask_option, through_socket
 from sessionmemd.cli.names import find_session
 from sessionmemd.cli.terminal import remark
 from sessionmemd.cli.views.hits import draw_hits
@@ -22,6 +22,7 @@ from sessionmemd.cli.views.hits import draw_hits
 @click.option("--all-branches", is_flag=True, help="With --session: its other branches too.")
 @click.option("-n", "--limit", type=click.IntRange(1), metavar="N", help="At most N hits.")
 @click.option("--role", type=click.Choice(get_args(Role)), help="Only messages of this role.")
+@no_mask_option
 @with_filters
 def search(
     run: Invocation,
@@ -30,6 +31,7 @@ def search(
     all_branches: bool,
     limit: int | None,
     role: Role | None,
+    no_mask: bool,
     filters: Filters,
 ) -> None:
     """Find text, also in what compaction has dropped.
@@ -40,6 +42,7 @@ def search(
     query = " ".join(words)
     session = session and find_session(run.client, session)
     fields = {"session": session, "all_branches": all_branches, "limit": limit, "role": role}
+    fields["mask"] = not (no_mask or run.wants_json)
     found = msgspec.convert(run.client.call("search", query=query, **fields, **filters), Hits)
     if run.wants_json:
         run.out.json(found)

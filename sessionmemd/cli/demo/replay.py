@@ -19,6 +19,7 @@ from sessionmemd.cli.views.entry import Entry, read_entry
 from sessionmemd.cli.views.hits import draw_hits
 from sessionmemd.cli.views.notes import draw_notes
 from sessionmemd.formats import read_message
+from sessionmemd.masking import EXACT
 
 _HITS = 3
 _WORD = re.compile(r"\b[^\W\d]\w{0,39}\b")
@@ -68,7 +69,10 @@ def _replay(chat: Session, entries: list[bytes], out: Terminal) -> None:
             except (InvalidEntry, TooLarge):
                 continue  # Such as a label on an entry of another branch.
             appends.append(time.perf_counter() - started)
-            if read_entry(text).kind == "assistant" and chat.notify_sample().decision != "skipped":
+            if (
+                read_entry(text, EXACT).kind == "assistant"
+                and chat.notify_sample().decision != "skipped"
+            ):
                 extractions += chat.wait_for_extraction().outcome == "done"
     pace = f", each on disk in {format_latency(median(appends))} (median)" if appends else ""
     out.wrapped("", (counted(len(appends), "entry"), "bold"), f" appended one by one{pace}.")
@@ -79,7 +83,7 @@ def _replay(chat: Session, entries: list[bytes], out: Terminal) -> None:
 
 def _search(chat: Session, entries: list[bytes], out: Terminal) -> None:
     context = "\n".join(read_message("", message).full_text() for message in chat.context())
-    texts = _searchable_texts([read_entry(text) for text in entries])
+    texts = _searchable_texts([read_entry(text, EXACT) for text in entries])
     if query := _choose_query(texts, context):
         lead = " is no longer in the context. A search"
     elif query := _choose_query(texts, ""):

@@ -1,9 +1,7 @@
 """From the messages of one branch to a Document."""
 
-import re
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import datetime
 from types import MappingProxyType
 
@@ -19,7 +17,7 @@ from sessionmemd.cli.export.document import (
     Work,
     anchor_for,
 )
-from sessionmemd.cli.export.masker import Cleaner, Masker
+from sessionmemd.cli.export.excerpt import clean, excerpt
 from sessionmemd.cli.export.source import ExportSource
 from sessionmemd.cli.export.steps import describe_call
 from sessionmemd.cli.names import short_project
@@ -31,48 +29,31 @@ from sessionmemd.formats.tools import ToolResult
 
 OUTPUT_CHARS = 10_000
 _AGENT_NAMES = MappingProxyType({"claude-code": "Claude Code", "codex": "Codex"})
-# A title that was cut inside a word may end in too little of a secret to tell.
-_CUT_WORD = re.compile(r"\S{40,}…$")
 
 
-def compose_unmasked(source: ExportSource, output_chars: int | None) -> Document:
+def compose(source: ExportSource, output_chars: int | None) -> Document:
     """Each tool's output is cut to about `output_chars`, unless that is None."""
-    return _compose(source, Cleaner(), output_chars)
-
-
-def compose_masked(source: ExportSource, output_chars: int | None) -> Document:
-    """A secret that is labelled in one place may stand bare in an earlier one, so go twice."""
-    masker = Masker()
-    document = _compose(source, masker, output_chars)
-    if masker.learn():
-        document = _compose(source, masker, output_chars)
-    return replace(document, masked=len(masker.masked))
-
-
-def _compose(source: ExportSource, cleaner: Cleaner, output_chars: int | None) -> Document:
-    conversation, forks = _Conversation(source, cleaner, output_chars), deque(source.forks)
+    conversation, forks = _Conversation(source, output_chars), deque(source.forks)
     for position, message in source.messages:
         while forks and forks[0][0] < position:
             conversation.mark_fork(forks.popleft()[1])
         conversation.add(message)
     for _, size in forks:
         conversation.mark_fork(size)
-    title = cleaner.clean(source.title or source.listed.session)
     return Document(
-        title=" ".join(_CUT_WORD.sub("…", title).split()),
-        facts=[(name, one_line(cleaner.clean(fact))) for name, fact in _facts(source) if fact],
-        notes=read_notes(cleaner.clean(source.notes), conversation.anchored),
+        title=" ".join(clean(source.title).split()),
+        facts=[(name, one_line(clean(fact))) for name, fact in _facts(source) if fact],
+        notes=read_notes(clean(source.notes), conversation.anchored),
         blocks=conversation.blocks,
     )
 
 
 class _Conversation:
-    def __init__(self, source: ExportSource, cleaner: Cleaner, output_chars: int | None) -> None:
+    def __init__(self, source: ExportSource, output_chars: int | None) -> None:
         self.blocks: list[Block] = []
         # The ids of the messages that a link can lead to.
         self.anchored: set[str] = set()
         self._source = source
-        self._cleaner = cleaner
         self._output_chars = output_chars
         self._awaiting: dict[str, Step] = {}
         self._speaker = self._day = ""
@@ -82,11 +63,11 @@ class _Conversation:
             self._mark_summary(message)
             return
         if message.thinking.strip():
-            thought = self._note("Thinking", Panel("prose", self._cleaner.clean(message.thinking)))
+            thought = self._note("Thinking", Panel("prose", clean(message.thinking)))
             thought.anchor = "" if message.text or message.calls else self._anchor(message)
         self._add_words(message)
         for call in message.calls:
-            step = describe_call(call, self._cleaner, self._source.cwd)
+            step = describe_call(call, self._source.cwd)
             step.anchor = self._anchor(message)
             self._awaiting[call.id] = self._step(step)
         for result in message.results:
@@ -123,7 +104,7 @@ class _Conversation:
     def _is_brief(self, message: Message) -> bool:
         """A subagent's title is the start of what it was asked to do."""
         title = self._source.title
-        if not (self._source.listed.parent and title) or message.role != "injected":
+        if not self._source.listed.parent or message.role != "injected":
             return False
         return " ".join(message.text.split()).lstrip("# ").startswith(title.rstrip("…"))
 
@@ -137,7 +118,7 @@ class _Conversation:
         if speech.kind == "assistant" and speaker == self._speaker:
             speech.speaker = ""
         self._speaker = speaker
-        speech.text = self._cleaner.clean(speech.text).strip("\n")
+        speech.text = clean(speech.text).strip("\n")
         speech.gist, speech.anchor = one_line(speech.text).lstrip("# "), self._anchor(message)
         self.blocks.append(speech)
 
@@ -150,7 +131,7 @@ class _Conversation:
             self._note("Result", panel)
 
     def _mark_summary(self, message: Message) -> None:
-        text, anchor = self._cleaner.clean(message.text).strip(), self._anchor(message)
+        text, anchor = clean(message.text).strip(), self._anchor(message)
         if message.left_branch:
             self._mark(Divider("branch", "Summary of a branch that was left", text, anchor))
         else:
@@ -180,7 +161,7 @@ class _Conversation:
         return anchor_for(message.id)
 
     def _output(self, text: str) -> str:
-        return self._cleaner.excerpt(text, self._output_chars).strip("\n")
+        return excerpt(text, self._output_chars).strip("\n")
 
 
 def _facts(source: ExportSource) -> Iterator[tuple[str, str]]:

@@ -12,7 +12,7 @@ from sessionmemd.cli.terminal import remark
 from sessionmemd.formats import Message
 from sessionmemd.formats.fields import Fields, text_field
 from sessionmemd.formats.overview import Overview
-from sessionmemd.masking import WITHOUT_PRIVATE
+from sessionmemd.masking import Filter, Masker
 from sessionmemd.transcript.context import SPEAKING_KINDS, find_edits
 from sessionmemd.transcript.conversation import entry_at, messages_at
 from sessionmemd.transcript.envelope import read_value
@@ -24,10 +24,13 @@ _MODELS_NAMED = 3
 
 @dataclass(frozen=True)
 class ExportSource:
-    """`messages` have their positions, and `forks` the position and size of each other branch."""
+    """Its texts are filtered already.
+
+    `messages` have their positions, and `forks` the position and size of each other branch.
+    """
 
     listed: Listed
-    title: str | None
+    title: str
     cwd: str
     models: list[str]
     notes: str
@@ -35,7 +38,7 @@ class ExportSource:
     forks: list[tuple[int, int]]
 
 
-def fetch_source(snapshot: Snapshot, leaf: str | None) -> ExportSource:
+def fetch_source(snapshot: Snapshot, leaf: str | None, hide: Filter) -> ExportSource:
     """Read the branch that ends at `leaf`, or the current one, without its forgotten entries."""
     client, name, reader = snapshot.client, snapshot.session, snapshot.scan()
     tree = reader.tree
@@ -48,14 +51,15 @@ def fetch_source(snapshot: Snapshot, leaf: str | None) -> ExportSource:
     overview = Overview()
     spent = map(overview.add, _entries_for_title(reader, shown, edits))
     uses = Counter(usage.model for usage in spent if usage and usage.model)
+    title = overview.title if isinstance(hide, Masker) else overview.exact_title
     rows = client.list_sessions(prefix=name).sessions
     return ExportSource(
         listed=next((row for row in rows if row.session == name), Listed(name, 0, 0)),
-        title=overview.title,
-        cwd=text_field(snapshot.description.header or {}, "cwd"),
+        title=hide.text(title or name),
+        cwd=hide.text(text_field(snapshot.description.header or {}, "cwd")),
         models=[model for model, _ in uses.most_common(_MODELS_NAMED)],
-        notes=_fetch_notes(snapshot, tree.id_at(end)),
-        messages=list(messages_at(reader, sorted(shown), edits, WITHOUT_PRIVATE)),
+        notes=hide.text(_fetch_notes(snapshot, tree.id_at(end))),
+        messages=list(messages_at(reader, sorted(shown), edits, hide)),
         forks=_find_forks(tree, branch),
     )
 

@@ -9,11 +9,10 @@ import msgspec
 
 from sessionmem.protocol import jsontext
 from sessionmemd.cli.export.document import Panel, Step
-from sessionmemd.cli.export.masker import Cleaner
+from sessionmemd.cli.export.excerpt import clean
 from sessionmemd.cli.views.entry import one_line
 from sessionmemd.formats.fields import Fields, as_fields, as_list, text_field, without_base64
 from sessionmemd.formats.tools import FileUse, ToolCall
-from sessionmemd.masking import SECRET_FIELD
 
 _OLD_TEXT = ("old_string", "oldText", "old_str", "oldString", "old_text")
 _NEW_TEXT = ("new_string", "newText", "new_str", "newString", "new_text", "new_source")
@@ -28,28 +27,28 @@ _INLINE_CHARS = 100
 _CHECKS = (("completed", "x"), ("in_progress", "~"))
 
 
-def describe_call(call: ToolCall, cleaner: Cleaner, cwd: str) -> Step:
+def describe_call(call: ToolCall, cwd: str) -> Step:
     """Paths are given from `cwd`, the session's folder."""
-    paths = [cleaner.clean(use.path.removeprefix(f"{cwd}/")) for use in call.files]
+    paths = [clean(use.path.removeprefix(f"{cwd}/")) for use in call.files]
     changes = [
         Panel("diff", diff, caption=path, language=path)
         for use, path in zip(call.files, paths, strict=True)
-        if (diff := _diff_for(call, use, cleaner))
+        if (diff := _diff_for(call, use))
     ]
     if changes:
         panels, gist = changes, ""
     elif call.command:
-        panels = [Panel("code", cleaner.clean(call.command), language="bash")]
+        panels = [Panel("code", clean(call.command), language="bash")]
         gist = panels[0].text.removeprefix(f"cd {cwd} && ")
     elif call.plan:
         lines = (f"[{dict(_CHECKS).get(step.status, ' ')}] {step.text}" for step in call.plan)
-        panels = [Panel("code", cleaner.clean("\n".join(lines)))]
+        panels = [Panel("code", clean("\n".join(lines)))]
         gist = f"{sum(step.status == 'completed' for step in call.plan)} of {len(call.plan)} done"
     else:
-        panels = _argument_panels(call, cleaner)
-        telling = cleaner.clean(text_field(as_fields(call.arguments), *_TELLING_ARGUMENTS))
+        panels = _argument_panels(call)
+        telling = clean(text_field(as_fields(call.arguments), *_TELLING_ARGUMENTS))
         gist = telling or _script_gist(panels[0].text if panels else "")
-    label = one_line(cleaner.clean(call.name)) or "Tool"
+    label = one_line(clean(call.name)) or "Tool"
     return Step(label, one_line(", ".join(paths) or gist), panels, is_call=True)
 
 
@@ -58,19 +57,19 @@ def _script_gist(text: str) -> str:
     return "; ".join(_SCRIPT_COMMAND.findall(text)).replace('\\"', '"') or text
 
 
-def _diff_for(call: ToolCall, use: FileUse, cleaner: Cleaner) -> str:
+def _diff_for(call: ToolCall, use: FileUse) -> str:
     """Claude Code and pi give the text before and after an edit. Codex gives a patch."""
     arguments = as_fields(call.arguments)
     if use.action == "read":
         return ""
     is_patch = "patch" in call.name.lower() or "*** Begin Patch" in call.text()
     if replacements := list(_replacements(arguments)):
-        hunks = (_compare(old, new, cleaner) for old, new in replacements)
+        hunks = (_compare(old, new) for old, new in replacements)
         return "\n@@\n".join(filter(None, hunks))
     if not is_patch:
         return ""
     body = _PATCH_END.sub("", use.text.partition("\n")[2]).strip("\n")
-    lines = cleaner.clean(body).split("\n") if body else []
+    lines = clean(body).split("\n") if body else []
     # Of a file that a script added or deleted, Codex records the bare content.
     if call.nested and use.action != "edit" and not body.startswith("@@"):
         lines = [("-" if use.action == "delete" else "+") + line for line in lines]
@@ -84,10 +83,10 @@ def _replacements(arguments: Fields) -> Iterator[tuple[str, str]]:
             yield old, new
 
 
-def _compare(old: str, new: str, cleaner: Cleaner) -> str:
+def _compare(old: str, new: str) -> str:
     """The texts are parts of a file, so line numbers would mislead."""
     before, after = (
-        cleaner.clean(text).removesuffix("\n").split("\n") if text else [] for text in (old, new)
+        clean(text).removesuffix("\n").split("\n") if text else [] for text in (old, new)
     )
     if max(len(before), len(after)) > _COMPARED_LINES:
         return "\n".join([*(f"-{line}" for line in before), *(f"+{line}" for line in after)])
@@ -95,22 +94,20 @@ def _compare(old: str, new: str, cleaner: Cleaner) -> str:
     return "\n".join("@@" if line.startswith("@@") else line for line in lines)
 
 
-def _argument_panels(call: ToolCall, cleaner: Cleaner) -> list[Panel]:
+def _argument_panels(call: ToolCall) -> list[Panel]:
     """Short arguments share a panel, and each long one has its own."""
     if not isinstance(call.arguments, dict):
-        text = cleaner.clean(_spelt(call.arguments)) if call.arguments else ""
+        text = clean(_spelt(call.arguments)) if call.arguments else ""
         language = "javascript" if call.name == "exec" else ""
         return [Panel("code", text, language=language)] if text else []
     short, panels = [], []
     for name, value in call.arguments.items():
         text = _spelt(value)
-        if isinstance(value, str) and SECRET_FIELD.search(name):
-            short.append(f"{cleaner.clean(name)}: {cleaner.clean_secret(text)}")
-        elif len(text) <= _INLINE_CHARS and "\n" not in text:
-            short.append(cleaner.clean(f"{name}: {text}"))
+        if len(text) <= _INLINE_CHARS and "\n" not in text:
+            short.append(clean(f"{name}: {text}"))
         else:
             language = "" if isinstance(value, str) else "json"
-            panels.append(Panel("code", cleaner.clean(text), cleaner.clean(name), language))
+            panels.append(Panel("code", clean(text), clean(name), language))
     return [Panel("code", "\n".join(short)), *panels] if short else panels
 
 

@@ -93,7 +93,7 @@ class Resumable:
         if not chat.read_messages(limit=1).messages:
             raise BadRequest(f'"{chat.name}" has no message to go on from')
         update_notes(chat)
-        text = write_handover(self._row, chat.notes(), chat.messages())
+        text = write_handover(self._row, chat.notes(), chat.messages(mask=True))
         title = excerpts.one_line(self._row.title or chat.name, _TITLE_BYTES)
         new = AgentSession(str(uuid.uuid4()), now(), self._own.folder)
         lines = map(jsontext.encode, self._target.begin(new, text, title))

@@ -8,8 +8,10 @@ from sessionmemd import formats
 from sessionmemd.formats import Message
 from sessionmemd.formats.fields import Fields, as_fields, text_field
 from sessionmemd.formats.tools import ToolCall
+from sessionmemd.masking import Filter
 from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.header import iso_time
+from sessionmemd.transcript.secrets import filtered
 
 # The kind of an agent's record that says nothing, such as a title or a count of tokens.
 BOOKKEEPING = "record"
@@ -72,7 +74,7 @@ class Entry:
         return one_line(said.text or calls or results or said.thinking or images)
 
 
-def read_entry(text: bytes) -> Entry:
+def read_entry(text: bytes, hide: Filter) -> Entry:
     fields = as_fields(read_value(text))
     entry_id, entry_type = text_field(fields, "id"), text_field(fields, "type")
     said = formats.read_entry(fields)
@@ -88,6 +90,7 @@ def read_entry(text: bytes) -> Entry:
     is_aside = "record" in fields and entry_type == "custom"
     if is_aside or (kind == "injected" and said.is_silent):
         kind, said = BOOKKEEPING, Message(entry_id, "injected", _name_record(fields))
+    said = filtered(said, hide)
     timestamp = iso_time(said.time) if said.time else text_field(fields, "timestamp")
     entry = Entry(entry_id, text_field(fields, "parentId") or None, timestamp, kind, said)
     if entry_type == "compaction":
@@ -99,7 +102,7 @@ def read_entry(text: bytes) -> Entry:
         )
     if entry_type in ("label", "leaf", "context_edit"):
         target = text_field(fields, "targetId") or None
-        return replace(entry, target=target, label=text_field(fields, "label").strip())
+        return replace(entry, target=target, label=hide.text(text_field(fields, "label").strip()))
     return entry
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from sessionmem.protocol import replies
 from sessionmemd.cli.quantities import counted
 from sessionmemd.cli.terminal import Span, Terminal
 from sessionmemd.cli.views.outline import Fold, Node, TreeOutline, TreeRow
@@ -12,14 +11,14 @@ _TOOLS_NAMED = 4
 
 
 def draw_title(
-    out: Terminal, session: str, description: replies.Description, outline: TreeOutline
+    out: Terminal, session: str, name: str, entry_count: int, outline: TreeOutline
 ) -> None:
     tips = sum(not node.children for node in outline.nodes)
     branches = "1 branch" if tips == 1 else f"{tips:,} branches"
     out.line(
         (session, "bold"),
-        f"  {description.name}" if description.name else "",
-        (f"  {counted(description.entry_count, 'entry')}, {branches}", "dim"),
+        f"  {name}" if name else "",
+        (f"  {counted(entry_count, 'entry')}, {branches}", "dim"),
     )
 
 

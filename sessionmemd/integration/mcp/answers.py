@@ -125,6 +125,7 @@ def _list_latest(client: Client, scope: Scope, call: tools.SearchHistory) -> str
         from_time=_moment(call.since, time.min),
         to_time=_moment(call.until, time.max),
         order="updated",
+        mask=True,
     )
     rows = _allowed(client, page.sessions)
     blocks = _fitting(_show_session(row, call.all_projects) for row in rows)
@@ -163,7 +164,7 @@ def _remember(client: Client, scope: Scope, call: tools.Remember) -> str:
 def _find_session(client: Client, name: str, project: str | None) -> Listed | None:
     cursor = None
     while True:
-        page = client.list_sessions(prefix=name, project=project, cursor=cursor)
+        page = client.list_sessions(prefix=name, project=project, cursor=cursor, mask=True)
         row = next((row for row in page.sessions if row.session == name), None)
         if row or (cursor := page.next) is None:
             return row

@@ -9,9 +9,10 @@ end              the last messages
 import re
 from collections.abc import Sequence
 from itertools import takewhile
+from typing import Any
 
 from sessionmem import BadRequest, Session
-from sessionmem.protocol.replies import Message
+from sessionmem.protocol.replies import Message, MessagePage
 from sessionmemd.integration import excerpts
 from sessionmemd.integration.mcp.tools import BODY_BYTES
 
@@ -39,8 +40,12 @@ def read_page(session: Session, around: str, cursor: str) -> str:
     return _read_rest(session, match[3], int(match[2]))
 
 
+def _read_masked(session: Session, **where: Any) -> MessagePage:
+    return session.read_messages(**where, mask=True)
+
+
 def _read_start(session: Session) -> str:
-    page = session.read_messages(limit=_PAGE_MESSAGES)
+    page = _read_masked(session, limit=_PAGE_MESSAGES)
     return _lay_out(page.messages, 0, has_earlier=False, has_later=bool(page.next))
 
 
@@ -54,7 +59,7 @@ def _read_end(session: Session) -> str:
 
 
 def _read_around(session: Session, entry_id: str) -> str:
-    page = session.read_messages(around=entry_id, limit=_PAGE_MESSAGES)
+    page = _read_masked(session, around=entry_id, limit=_PAGE_MESSAGES)
     ids = [message.id for message in page.messages]
     return _lay_out(
         page.messages,
@@ -66,10 +71,10 @@ def _read_around(session: Session, entry_id: str) -> str:
 
 
 def _read_after(session: Session, entry_id: str) -> str:
-    following = session.read_messages(around=entry_id, limit=1).next
+    following = _read_masked(session, around=entry_id, limit=1).next
     if following is None:
         return "Nothing follows that message."
-    page = session.read_messages(cursor=following, limit=_PAGE_MESSAGES)
+    page = _read_masked(session, cursor=following, limit=_PAGE_MESSAGES)
     return _lay_out(page.messages, 0, has_earlier=True, has_later=bool(page.next))
 
 
@@ -89,7 +94,7 @@ def _read_rest(session: Session, entry_id: str, offset: int) -> str:
 
 def _leading_up_to(session: Session, entry_id: str) -> list[Message]:
     """Return some of the messages just before an entry: one at least, if there are any."""
-    messages = session.read_messages(around=entry_id, limit=2 * _PAGE_MESSAGES).messages
+    messages = _read_masked(session, around=entry_id, limit=2 * _PAGE_MESSAGES).messages
     earlier = list(takewhile(lambda message: message.id != entry_id, messages))
     # The daemon doesn't go back over a message that would fill its page.
     ancestor: str | None = entry_id
@@ -101,12 +106,12 @@ def _leading_up_to(session: Session, entry_id: str) -> list[Message]:
 
 
 def _message_at(session: Session, entry_id: str) -> Message | None:
-    messages = session.read_messages(around=entry_id, limit=1).messages
+    messages = _read_masked(session, around=entry_id, limit=1).messages
     return next((message for message in messages if message.id == entry_id), None)
 
 
 def _is_first(session: Session, message: Message) -> bool:
-    first = session.read_messages(leaf=message.id, limit=1).messages
+    first = _read_masked(session, leaf=message.id, limit=1).messages
     return all(each.id == message.id for each in first)
 
 

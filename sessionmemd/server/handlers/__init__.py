@@ -28,6 +28,7 @@ HANDLERS: Mapping[type, Handler] = MappingProxyType(
         requests.ReadPath: entries.read_path,
         requests.ReadContext: entries.read_context,
         requests.ReadMessages: messages.read_messages,
+        requests.Secrets: entries.secrets_of,
         requests.GetEntry: entries.get_entry,
         requests.ListEntries: entries.list_entries,
         requests.NotifySample: notes.notify_sample,

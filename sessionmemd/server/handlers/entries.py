@@ -94,6 +94,11 @@ async def get_entry(call: Call, request: requests.GetEntry) -> _StoredEntry:
     return _StoredEntry(Raw(entry), view.index.totals.labels.get(request.id))
 
 
+async def secrets_of(call: Call, request: requests.Secrets) -> replies.Secrets:
+    masker = await (await call.view(request.session)).masker()
+    return replies.Secrets(sorted(masker.known))
+
+
 async def list_entries(call: Call, request: requests.ListEntries) -> Spliced:
     if request.after is not None and request.cursor is not None:
         raise BadRequest("`cursor` stands in place of `after`; give only one of them")

@@ -77,6 +77,12 @@ class MessagePage(Struct, frozen=True, omit_defaults=True):
     forgotten: list[str] = []
 
 
+class Secrets(Struct, frozen=True):
+    """The values that masking hides wherever they stand in one session."""
+
+    secrets: list[str]
+
+
 class Sampled(Struct, frozen=True):
     decision: Decision
     reason: str

@@ -61,6 +61,10 @@ class ReadMessages(Request[replies.MessagePage], tag="read-messages"):
     mask: bool = False
 
 
+class Secrets(Request[replies.Secrets], tag="secrets"):
+    session: str
+
+
 class NotifySample(Request[replies.Sampled], tag="notify-sample"):
     session: str
     context_tokens: Count | None = None
@@ -137,6 +141,7 @@ class List(Request[replies.SessionPage], tag="list"):
     from_time: float | None = None
     to_time: float | None = None
     order: Clock = "modified"
+    mask: bool = False
 
 
 class Usage(Request[replies.UsageReport], tag="usage"):

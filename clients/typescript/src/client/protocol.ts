@@ -183,6 +183,7 @@ export interface Operations {
     { leaf?: Leaf; around?: string; limit?: number; cursor?: string; mask?: boolean },
     { messages: Message[]; next: string | null; forgotten?: string[] }
   >;
+  secrets: OnSession<Nothing, { secrets: string[] }>;
   "notify-sample": OnSession<{ context_tokens?: number }, Sampled>;
   "wait-for-extraction": OnSession<{ timeout?: number }, Extraction>;
   extract: OnSession<Nothing, Sampled>;
@@ -228,6 +229,7 @@ export interface Operations {
       limit?: number;
       cursor?: string;
       order?: Clock;
+      mask?: boolean;
     };
     reply: { sessions: Listed[]; next: string | null };
   };
