@@ -9,6 +9,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, field
 
+from sessionmemd.agents import AGENTS
+
 _Count = Annotated[int, Meta(ge=0, le=2**40)]
 _Positive = Annotated[int, Meta(ge=1, le=2**40)]
 _Seconds = Annotated[float, Meta(gt=0, le=86_400)]
@@ -16,6 +18,7 @@ _Text = Annotated[str, Meta(min_length=1)]
 _HTTP_URL = re.compile(r"https?://([^\s/@]+@)?([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?(/\S*)?")
 
 _KEEP_TOKENS = 10_000
+_APIS = ("openai", "anthropic")
 
 
 class StartError(Exception):
@@ -59,16 +62,45 @@ class CompactSettings(_Section, frozen=True):
 
 
 class ModelSettings(_Section, frozen=True):
-    provider: Literal["openai", "anthropic"]
-    name: _Text
+    """The defaults that are None depend on the provider, or on the task."""
+
+    provider: str
+    name: str = ""
+    tasks: tuple[Literal["notes", "memory"], ...] | None = None
     base_url: str | None = None
     api_key_env: _Text | None = None
-    daily_tokens: _Count = 2_000_000
+    environment: dict[str, str] = {}
+    daily_tokens: _Count | None = None
     request_tokens: _Positive = 32_000
-    answer_tokens: _Positive = 4_000
+    answer_tokens: _Positive | None = None
     backoff_seconds: Annotated[float, Meta(ge=0, le=86_400)] = 10
+    quiet_seconds: _Seconds = 1200
+    timeout_seconds: _Seconds = 600
+
+    @property
+    def is_agent(self) -> bool:
+        return self.provider not in _APIS
+
+    @property
+    def chosen_tasks(self) -> tuple[str, ...]:
+        if self.tasks is None:
+            return ("memory",) if self.is_agent else ("notes",)
+        return self.tasks
+
+    @property
+    def daily_cap(self) -> int:
+        if self.daily_tokens is None:
+            return 200_000 if self.is_agent else 2_000_000
+        return self.daily_tokens
 
     def __post_init__(self) -> None:
+        providers = [*_APIS, *(agent.name for agent in AGENTS if agent.has("headless"))]
+        if self.provider not in providers:
+            raise ValueError(f"`provider` must be one of {', '.join(providers)}")
+        if self.is_agent and (self.base_url or self.api_key_env):
+            raise ValueError("an agent uses its own login; remove `base_url` and `api_key_env`")
+        if not self.is_agent and not self.name:
+            raise ValueError("an API needs the model's `name`")
         # Errors name this variable, so a key pasted here would end up in them.
         if self.api_key_env and not re.fullmatch(r"[A-Za-z_]\w*", self.api_key_env, re.ASCII):
             raise ValueError("`api_key_env` is the name of a variable, not the key itself")

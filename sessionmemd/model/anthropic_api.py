@@ -1,12 +1,18 @@
 """Anthropic's Messages API."""
 
-from typing import Any
-
 import anthropic
 import httpx2
-from msgspec import Struct, structs
+from msgspec import Struct
 
-from sessionmemd.model.api import Ending, HttpError, Reply, Tokens, Unreachable, read_reply
+from sessionmemd.model.api import (
+    AnthropicUsage,
+    Ending,
+    HttpError,
+    Question,
+    Reply,
+    Unreachable,
+    read_reply,
+)
 from sessionmemd.settings import ModelSettings
 
 
@@ -15,20 +21,10 @@ class _Block(Struct):
     text: str = ""
 
 
-class _Usage(Struct):
-    input_tokens: Tokens = None
-    cache_creation_input_tokens: Tokens = None
-    cache_read_input_tokens: Tokens = None
-    output_tokens: Tokens = None
-
-    def total(self) -> int:
-        return sum(filter(None, structs.astuple(self)))
-
-
 class _Message(Struct):
     content: list[_Block]
     stop_reason: str | None = None
-    usage: _Usage | None = None
+    usage: AnthropicUsage | None = None
 
 
 class AnthropicApi:
@@ -45,14 +41,14 @@ class AnthropicApi:
         # The SDK imports a resource at its first use, which would hold up the event loop.
         self._messages = self._client.messages.with_streaming_response
 
-    async def ask(self, rules: str, prompt: str, schema: dict[str, Any]) -> Reply:
+    async def ask(self, question: Question) -> Reply:
         try:
             async with self._messages.create(
                 model=self._settings.name,
-                max_tokens=self._settings.answer_tokens,
-                system=rules,
-                messages=[{"role": "user", "content": prompt}],
-                output_config={"format": {"type": "json_schema", "schema": schema}},
+                max_tokens=question.answer_tokens,
+                system=question.rules,
+                messages=[{"role": "user", "content": question.prompt}],
+                output_config={"format": {"type": "json_schema", "schema": question.schema}},
             ) as response:
                 message = await read_reply(response.iter_bytes(), _Message)
         except anthropic.APIStatusError as error:

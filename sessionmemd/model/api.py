@@ -1,4 +1,4 @@
-"""What the two vendors' APIs have in common: one question, one reply, and HTTP's refusals.
+"""What all providers have in common: one question, one reply, and HTTP's refusals.
 
 A server's own words are never passed on. They may quote the key or the request.
 """
@@ -10,7 +10,7 @@ from email.utils import parsedate_to_datetime
 from typing import Annotated, Any, Literal, Protocol, TypeAlias, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 T = TypeVar("T")
 
@@ -18,6 +18,17 @@ Ending: TypeAlias = Literal["whole", "cut", "declined"]
 Tokens: TypeAlias = Annotated[int, Meta(ge=0, le=2**40)] | None
 
 _REPLY_BYTES = 1024 * 1024
+
+
+class Question(Struct, frozen=True):
+    """`tokens` is its size by our count. With no `seconds`, the caller sees to a time limit."""
+
+    rules: str
+    prompt: str
+    schema: dict[str, Any]
+    tokens: int
+    answer_tokens: int
+    seconds: float | None = None
 
 
 class Reply(Struct, frozen=True):
@@ -28,8 +39,18 @@ class Reply(Struct, frozen=True):
     tokens: int
 
 
+class AnthropicUsage(Struct):
+    input_tokens: Tokens = None
+    cache_creation_input_tokens: Tokens = None
+    cache_read_input_tokens: Tokens = None
+    output_tokens: Tokens = None
+
+    def total(self) -> int:
+        return sum(filter(None, structs.astuple(self)))
+
+
 class Api(Protocol):
-    async def ask(self, rules: str, prompt: str, schema: dict[str, Any]) -> Reply:
+    async def ask(self, question: Question) -> Reply:
         """Make one attempt, with no tools and no time limit. Raises ModelError."""
         ...
 
@@ -37,19 +58,26 @@ class Api(Protocol):
 
 
 class ModelError(Exception):
-    """Why there is no revision. It is shown and logged, so it holds no key and no conversation."""
+    """Why there is no answer. It is shown and logged, so it holds no key and no conversation.
+
+    `retry_after` is the pause that the provider asks for, in seconds.
+    """
+
+    def __init__(self, cause: str, retry_after: float = 0) -> None:
+        super().__init__(cause)
+        self.retry_after = retry_after
 
 
 class RequestNotMade(ModelError):
-    """No request was made, so nothing was spent."""
+    """The model never saw the request, so nothing was spent."""
 
 
 class HttpError(ModelError):
-    """An HTTP error. `retry_after` is the pause that the server asked for, in seconds."""
-
     def __init__(self, status: int, headers: Mapping[str, str]) -> None:
-        super().__init__(f"the model's server answered HTTP {status}: {_explain(status)}")
-        self.retry_after = _read_retry_after(headers.get("retry-after", ""))
+        super().__init__(
+            f"the model's server answered HTTP {status}: {_explain(status)}",
+            _read_retry_after(headers.get("retry-after", "")),
+        )
 
 
 class Unreachable(ModelError):

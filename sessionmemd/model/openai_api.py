@@ -1,12 +1,20 @@
 """OpenAI's Chat Completions, which local servers speak too."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import httpx2
 import openai
 from msgspec import Meta, Struct
 
-from sessionmemd.model.api import Ending, HttpError, Reply, Tokens, Unreachable, read_reply
+from sessionmemd.model.api import (
+    Ending,
+    HttpError,
+    Question,
+    Reply,
+    Tokens,
+    Unreachable,
+    read_reply,
+)
 from sessionmemd.settings import ModelSettings
 
 _OPENAI_HOSTS = (".openai.com", ".openai.azure.com")
@@ -51,27 +59,27 @@ class OpenAIApi:
         # Ollama and others know only `max_tokens`, which OpenAI's reasoning models refuse.
         self._sends_max_tokens = not self._client.base_url.host.endswith(_OPENAI_HOSTS)
 
-    async def ask(self, rules: str, prompt: str, schema: dict[str, Any]) -> Reply:
-        limit = self._settings.answer_tokens
+    async def ask(self, question: Question) -> Reply:
+        limit = question.answer_tokens
         try:
             async with self._completions.create(
                 model=self._settings.name,
                 max_completion_tokens=limit,
                 max_tokens=limit if self._sends_max_tokens else openai.omit,
                 messages=[
-                    {"role": "system", "content": rules},
-                    {"role": "user", "content": prompt},
+                    {"role": "system", "content": question.rules},
+                    {"role": "user", "content": question.prompt},
                 ],
                 response_format={
                     "type": "json_schema",
-                    "json_schema": {"name": "notes", "strict": True, "schema": schema},
+                    "json_schema": {"name": "answer", "strict": True, "schema": question.schema},
                 },
             ) as response:
                 completion = await read_reply(response.iter_bytes(), _Completion)
         except openai.APIStatusError as error:
             if self._sends_max_tokens and _wants_the_newer_name(error):
                 self._sends_max_tokens = False
-                return await self.ask(rules, prompt, schema)
+                return await self.ask(question)
             raise HttpError(error.status_code, error.response.headers) from None
         except (openai.APIConnectionError, httpx2.HTTPError):
             raise Unreachable from None

@@ -1,13 +1,14 @@
-"""From the settings to an API: which SDK, and which key.
+"""From the settings to a provider: which agent, or which SDK and which key.
 
 A vendor's key goes to a `base_url` only if `api_key_env` names it.
 """
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
 
-from sessionmemd.model.api import Api, Reply, RequestNotMade
+from sessionmemd.agents import find_agent
+from sessionmemd.model.api import Api, Question, Reply, RequestNotMade
+from sessionmemd.model.headless import Headless
 from sessionmemd.settings import ModelSettings, StartError
 
 # Given no key at all, either SDK would look for the user's own and send that.
@@ -21,7 +22,7 @@ class _Keyless:
     def __init__(self, variable: str) -> None:
         self._variable = variable
 
-    async def ask(self, rules: str, prompt: str, schema: dict[str, Any]) -> Reply:
+    async def ask(self, question: Question) -> Reply:
         raise RequestNotMade(
             f"the model has no key: set {self._variable} to one (printable ASCII, no spaces) "
             "in the daemon's environment, and restart it"
@@ -32,7 +33,9 @@ class _Keyless:
 
 
 def open_api(settings: ModelSettings, environment: Mapping[str, str]) -> Api:
-    """Import the SDK, which takes a second or two. Raises StartError."""
+    """An API's SDK is imported now, which takes a second or two. Raises StartError."""
+    if agent := find_agent(settings.provider):
+        return agent.load("headless", Headless)(agent, settings, environment)  # type: ignore[type-abstract]
     make_api = _import_api(settings.provider)
     key = _NO_KEY
     if settings.api_key_env or not settings.base_url:

@@ -16,6 +16,7 @@ from sessionmemd.memory.corrections import Corrections
 from sessionmemd.memory.evidence import Evidence
 from sessionmemd.memory.lists import Lists
 from sessionmemd.memory.markers import Markers
+from sessionmemd.model.caller import Model
 from sessionmemd.notes.builder import CheckpointBuilder
 from sessionmemd.notes.extractor import Extractor
 from sessionmemd.notes.revision.reviser import ModelReviser
@@ -49,6 +50,7 @@ _OTHER_WORKERS = 8
 class NoteTools(Struct, frozen=True):
     counter: TokenCounter
     extractor: Extractor
+    model: Model | None = None
     reviser: ModelReviser | None = None
 
 
@@ -65,6 +67,7 @@ class Daemon:
         self.disk = disk
         self.settings = settings
         self.exclusions = Exclusions(config)
+        self.model = tools.model
         self.started = time.monotonic()
         bounds = Bounds(settings.limits.work_seconds, settings.limits.work_mb * _MIB)
         self.workers = Workers(nursery, bounds, settings.notes.workers + _OTHER_WORKERS)
@@ -127,5 +130,5 @@ async def open_daemon(
     daemon.metrics.book()
     daemon.waits.close()
     daemon.registry.close()
-    if tools.reviser:
-        await tools.reviser.aclose()
+    if tools.model:
+        await tools.model.aclose()

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from sessionmemd.model.backoff import Backoff
 from sessionmemd.model.budget import DailyBudget
+from sessionmemd.model.caller import Model
 from sessionmemd.model.providers import open_api
 from sessionmemd.notes.extractor import Extractor
 from sessionmemd.notes.layout import Limits
@@ -16,7 +17,7 @@ from sessionmemd.notes.revision.reviser import LEAST_ROOM, ModelReviser
 from sessionmemd.notes.template import DEFAULT_TEMPLATE, Template
 from sessionmemd.notes.tokens import load_counter
 from sessionmemd.server.daemon import NoteTools
-from sessionmemd.settings import ModelSettings, Settings, StartError
+from sessionmemd.settings import Settings, StartError
 from sessionmemd.storage.disk import Disk
 
 T = TypeVar("T")
@@ -37,8 +38,16 @@ def load_note_tools(settings: Settings, disk: Disk) -> NoteTools:
     extractor = Extractor(template, limits, counter)
     if settings.model is None:
         return NoteTools(counter, extractor)
+    model = Model(
+        settings.model,
+        open_api(settings.model, os.environ),
+        DailyBudget(disk, settings.model.daily_cap, time.time),
+        Backoff(settings.model.backoff_seconds, time.monotonic),
+    )
+    if "notes" not in settings.model.chosen_tasks:
+        return NoteTools(counter, extractor, model)
     prompts = PromptBuilder(prompt, template.model_sections, counter)
-    return NoteTools(counter, extractor, _make_reviser(settings.model, prompts, disk))
+    return NoteTools(counter, extractor, model, _make_reviser(model, prompts))
 
 
 def _load(setting: str, file: Path, parse: Callable[[str], T]) -> T:
@@ -52,20 +61,14 @@ def _load(setting: str, file: Path, parse: Callable[[str], T]) -> T:
         raise StartError(f"{setting}: {file}: {error}") from None
 
 
-def _make_reviser(model: ModelSettings, prompts: PromptBuilder, disk: Disk) -> ModelReviser:
+def _make_reviser(model: Model, prompts: PromptBuilder) -> ModelReviser:
     if not prompts.writable:
         raise StartError(
             "notes.template has no section that a model may write; "
             "add {{decisions}} or {{model.NAME}}, or remove [model]"
         )
-    if model.request_tokens < (needed := prompts.fixed_tokens + LEAST_ROOM):
+    if model.settings.request_tokens < (needed := prompts.fixed_tokens + LEAST_ROOM):
         raise StartError(
             f"model.request_tokens leaves no room beside the prompt; raise it to {needed} or more"
         )
-    return ModelReviser(
-        model,
-        prompts,
-        open_api(model, os.environ),
-        DailyBudget(disk, model.daily_tokens, time.time),
-        Backoff(model.backoff_seconds, time.monotonic),
-    )
+    return ModelReviser(model, prompts)

@@ -9,9 +9,10 @@ import anyio
 import pytest
 
 from sessionmemd.formats import Message
-from sessionmemd.model.api import ModelError
+from sessionmemd.model.api import ModelError, Question
 from sessionmemd.model.backoff import Backoff
 from sessionmemd.model.budget import DailyBudget
+from sessionmemd.model.caller import Model
 from sessionmemd.model.providers import open_api
 from sessionmemd.notes.revision.answer import Addition, AnswerScope, apply_answer
 from sessionmemd.notes.revision.prompt import DEFAULT_PROMPT, PromptBuilder
@@ -56,36 +57,36 @@ def disk(tmp_path):
 
 
 @pytest.fixture(params=PROVIDERS)
-async def reviser(request, server, disk, clock):
+async def model(request, server, disk, clock):
     settings = ModelSettings(**server.settings(request.param))
-    reviser = ModelReviser(
-        settings,
-        PromptBuilder(DEFAULT_PROMPT, ["decisions"], ESTIMATE),
-        open_api(settings, {}),
-        DailyBudget(disk, settings.daily_tokens, clock),
-        Backoff(settings.backoff_seconds, clock),
-    )
-    yield reviser
-    await reviser.aclose()
+    budget = DailyBudget(disk, settings.daily_cap, clock)
+    model = Model(settings, open_api(settings, {}), budget, Backoff(10, clock))
+    yield model
+    await model.aclose()
 
 
-async def pause_after(answer, reviser, server, clock):
+def revise(model):
+    reviser = ModelReviser(model, PromptBuilder(DEFAULT_PROMPT, ["decisions"], ESTIMATE))
+    return reviser.revise("", {}, SPOKEN)
+
+
+async def pause_after(answer, model, server, clock):
     """Fail once, see that no call is made until the pause is over, and return its length."""
     server.reset()
     server.script.append(answer)
     with pytest.raises(ModelError) as failure:
-        await reviser.revise("", {}, SPOKEN)
-    pause = reviser.figures().backoff_seconds
+        await revise(model)
+    pause = model.figures().backoff_seconds
     clock.now += pause - 1
     with pytest.raises(ModelError, match="backing off") as refusal:
-        await reviser.revise("", {}, SPOKEN)
+        await revise(model)
     assert str(failure.value) in str(refusal.value)
     assert len(server.calls) == 1
     clock.now += 2
     return pause
 
 
-async def test_pause_doubles_with_any_failure_until_an_answer_is_good(reviser, server, clock):
+async def test_pause_doubles_with_any_failure_until_an_answer_is_good(model, server, clock):
     twice = item("Chose Redis", "one")
     failures = [
         Says(""),
@@ -98,37 +99,37 @@ async def test_pause_doubles_with_any_failure_until_an_answer_is_good(reviser, s
         Http(500),
         Http(200, length=50),
     ]
-    pauses = [await pause_after(answer, reviser, server, clock) for answer in failures]
+    pauses = [await pause_after(answer, model, server, clock) for answer in failures]
     assert pauses == [10, 20, 40, 80, 160, 320, 640, 900, 900]
 
-    await reviser.revise("", {}, SPOKEN)
-    assert await pause_after(Http(500), reviser, server, clock) == 10
+    await revise(model)
+    assert await pause_after(Http(500), model, server, clock) == 10
 
 
-async def test_retry_after_lengthens_the_pause_up_to_a_day(reviser, server, clock):
+async def test_retry_after_lengthens_the_pause_up_to_a_day(model, server, clock):
     in_an_hour = formatdate(time.time() + 3600, usegmt=True)
     for header, pause in [("120", 120), (in_an_hour, 3600), ("inf", DAY), ("nan", 10), ("-5", 10)]:
         limited = Http(429, headers={"Retry-After": header})
-        assert await pause_after(limited, reviser, server, clock) == pytest.approx(pause, 0.05)
-        await reviser.revise("", {}, SPOKEN)
+        assert await pause_after(limited, model, server, clock) == pytest.approx(pause, 0.05)
+        await revise(model)
 
 
-async def test_cancelled_call_backs_off_and_stays_counted(reviser, server):
+async def test_cancelled_call_backs_off_and_stays_counted(model, server):
     server.script.append(notes_down(gate=server.gate()))
     async with anyio.create_task_group() as tasks:
-        tasks.start_soon(reviser.revise, "", {}, SPOKEN)
+        tasks.start_soon(revise, model)
         await anyio.to_thread.run_sync(server.wait_for_call)
         tasks.cancel_scope.cancel()
 
-    assert reviser.figures().backoff_seconds == 10
-    assert reviser.figures().tokens_today > 4000
+    assert model.figures().backoff_seconds == 10
+    assert model.figures().tokens_today > 4000
 
 
-async def test_call_with_no_reported_usage_counts_as_the_most_it_could_cost(reviser, server):
+async def test_call_with_no_reported_usage_counts_as_the_most_it_could_cost(model, server):
     server.script.append(notes_down(tokens=None))
-    await reviser.revise("", {}, SPOKEN)
+    await revise(model)
 
-    assert reviser.figures().tokens_today > 4000 + ESTIMATE.count(server.calls[0].prompt)
+    assert model.figures().tokens_today > 4000 + ESTIMATE.count(server.calls[0].prompt)
 
 
 async def test_count_starts_again_each_day(disk, clock):
@@ -193,7 +194,7 @@ def test_cap_counts_calls_under_way_and_outlives_a_crash(new_daemon, server):
 
     daemon.kill()
     daemon.start()
-    assert client.status().model == figures
+    assert client.status().model.tokens_today == figures.tokens_today
     first.extract()
     assert "daily cap" in first.wait_for_extraction(60).last_error
     assert len(server.calls) == 1
@@ -223,7 +224,7 @@ async def test_max_tokens_is_dropped_for_a_server_that_refuses_it(server):
     complaint = {"message": "'max_tokens' is not supported. Use 'max_completion_tokens' instead."}
     server.script += [Http(400, json.dumps({"error": complaint})), Says("one"), Says("two")]
     api = open_api(ModelSettings(**server.settings("openai")), {})
-    replies = [(await api.ask("rules", "prompt", {})).text for _ in range(2)]
+    replies = [(await api.ask(Question("rules", "prompt", {}, 10, 4000))).text for _ in range(2)]
     await api.aclose()
     assert replies == ["one", "two"]
     assert ["max_tokens" in call.body for call in server.calls] == [True, False, False]

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from sessionmemd.model.api import ModelError
+from sessionmemd.model.api import ModelError, Question
 from sessionmemd.model.providers import open_api
 from sessionmemd.notes.revision.prompt import parse_prompt
 from sessionmemd.server.note_tools import load_note_tools
@@ -40,7 +40,7 @@ def server():
 async def ask(settings, environment):
     api = open_api(ModelSettings(**settings), environment)
     try:
-        await api.ask("rules", "prompt", {})
+        await api.ask(Question("rules", "prompt", {}, 10, 4000))
     finally:
         await api.aclose()
 

@@ -13,14 +13,12 @@ from msgspec import Struct
 
 from sessionmemd.masking import scrub
 from sessionmemd.model.api import ModelError
+from sessionmemd.model.json_text import closed_object, repeats_itself
 from sessionmemd.notes.layout import MODEL_ITEMS
 
 MAX_ITEMS = 16
 MAX_ITEM_CHARS = 500
 MAX_REPLACED = 3
-# One phrase, letter for letter and back to back. A list of things that are much alike is no loop.
-_LOOP = re.compile(r"(.{1,120}?)\1{3,}+")
-_SHORTEST_LOOP = 60
 _CITATION = re.compile(r"\[([0-9a-f]{8,})\]")
 
 
@@ -46,13 +44,13 @@ class _Answer(Struct, forbid_unknown_fields=True):
 
 def answer_schema(sections: Sequence[str]) -> dict[str, Any]:
     """Lengths are left to `read_answer`, since Anthropic's schemas cannot state them."""
-    item = _closed_object(
+    item = closed_object(
         section={"type": "string", "enum": list(sections)},
         text={"type": "string"},
         source={"type": "string"},
         replaces={"anyOf": [{"type": "string"}, {"type": "null"}]},
     )
-    return _closed_object(items={"type": "array", "items": item})
+    return closed_object(items={"type": "array", "items": item})
 
 
 def read_answer(text: str, scope: AnswerScope) -> list[Addition]:
@@ -87,15 +85,6 @@ def apply_answer(
     return {name: lines[-MODEL_ITEMS:] for name, lines in revised.items()}
 
 
-def _closed_object(**properties: object) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
-
-
 def _tidy(item: Addition) -> str:
     line = " ".join(scrub(item.text).split())
     return line.removesuffix(f"[{item.source}]").rstrip()
@@ -109,19 +98,13 @@ def _excess(items: Sequence[Addition]) -> str | None:
     texts = [item.text for item in items]
     if not all(texts):
         return "had an empty item"
-    if len(set(map(_gist, texts))) < len(texts) or any(map(_repeats_itself, texts)):
+    if len(set(map(_gist, texts))) < len(texts) or any(map(repeats_itself, texts)):
         return "was looping"
     if len(texts) > MAX_ITEMS or any(len(text) > MAX_ITEM_CHARS for text in texts):
         return f"was oversized (the limit is {MAX_ITEMS} items of {MAX_ITEM_CHARS} characters)"
     if sum(bool(item.replaces) for item in items) > MAX_REPLACED:
         return f"would replace more than {MAX_REPLACED} earlier items"
     return None
-
-
-def _repeats_itself(text: str) -> bool:
-    start = text[:MAX_ITEM_CHARS]
-    longest = max((len(loop[0]) for loop in _LOOP.finditer(start)), default=0)
-    return longest >= max(_SHORTEST_LOOP, len(start) // 2)
 
 
 def _false_reference(items: Sequence[Addition], scope: AnswerScope) -> str | None:

@@ -4,12 +4,12 @@ A line holds no line break and no "<", so it can neither close a tag of the prom
 template's `<|...|>`. Masking comes before clipping, because half a key no longer has its shape.
 """
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 
 from sessionmemd.formats import Message
 from sessionmemd.formats.tools import ToolCall
 from sessionmemd.masking import MASK, SECRET_FIELD, scrub
+from sessionmemd.model.json_text import json_line
 from sessionmemd.notes.tokens import TokenCounter
 
 _TEXT_CHARS = 12_000
@@ -17,11 +17,6 @@ _THINKING_CHARS = 3_000
 _TOOL_CHARS = 1_000
 _TOOLS_CHARS = 8_000
 _GAP = " […] "
-_ESCAPES = str.maketrans({char: f"\\u{ord(char):04x}" for char in "<\x85\u2028\u2029"})
-
-
-def json_line(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False).translate(_ESCAPES)
 
 
 def excerpt(messages: Sequence[Message]) -> tuple[str, dict[str, str]]:

@@ -10,8 +10,9 @@ from itertools import groupby
 from msgspec import Struct
 
 from sessionmemd.formats import Message
+from sessionmemd.model.json_text import json_line
 from sessionmemd.notes.revision.answer import MAX_ITEM_CHARS, MAX_ITEMS, MAX_REPLACED, AnswerScope
-from sessionmemd.notes.revision.excerpt import excerpt, fitted_line, json_line
+from sessionmemd.notes.revision.excerpt import excerpt, fitted_line
 from sessionmemd.notes.template import fill
 from sessionmemd.notes.tokens import TokenCounter
 

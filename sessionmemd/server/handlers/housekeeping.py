@@ -32,7 +32,6 @@ async def prune(call: Call, request: requests.Prune) -> replies.Pruned:
 
 async def status(call: Call, request: requests.Status) -> replies.Status:
     daemon = call.daemon
-    reviser = daemon.worker.reviser
     return replies.Status(
         version=_VERSION,
         ops=list(OPERATIONS),
@@ -44,7 +43,7 @@ async def status(call: Call, request: requests.Status) -> replies.Status:
         tasks=len(asyncio.all_tasks()),
         cache=daemon.registry.figures(),
         extraction=daemon.worker.figures(),
-        model=reviser.figures() if reviser else None,
+        model=daemon.model.figures() if daemon.model else None,
         requests=daemon.metrics.figures(),
         disk=await daemon.disk_use.figures(),
         set_aside=[

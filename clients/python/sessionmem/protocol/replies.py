@@ -311,6 +311,9 @@ class ModelFigures(Struct, frozen=True):
     tokens_today: int
     daily_tokens: int
     backoff_seconds: float
+    provider: str = ""
+    tasks: list[str] = []
+    last_error: str | None = None
 
 
 class RequestFigures(Struct, frozen=True):
