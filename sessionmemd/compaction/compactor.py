@@ -7,47 +7,31 @@ no longer cover all that the cut would drop, everything starts over.
 
 import secrets
 
-import anyio.to_thread
 from msgspec import UNSET, Struct, structs
 
-from sessionmem.protocol import jsontext
 from sessionmem.protocol.errors import BadRequest, Busy
 from sessionmem.protocol.replies import Compaction
 from sessionmem.protocol.requests import Compact
 from sessionmemd.compaction import entry
-from sessionmemd.compaction.healing import select_healed
-from sessionmemd.compaction.outline import Outline
-from sessionmemd.compaction.plan import Plan, Planner
-from sessionmemd.formats.fields import count_field
+from sessionmemd.compaction.draft import Draft, Drafter, make_draft
 from sessionmemd.notes.builder import Stale
-from sessionmemd.notes.checkpoints import Checkpoint
 from sessionmemd.notes.worker import Worker
 from sessionmemd.sessions.lease import Peer
 from sessionmemd.sessions.session import Session
-from sessionmemd.sessions.view import View
 from sessionmemd.sessions.writer import Writer
 from sessionmemd.settings import CompactSettings
 from sessionmemd.transcript.cursor import CursorKind, find_delta, make_cursor
 from sessionmemd.transcript.stage import Batch, require_leaf
-from sessionmemd.transcript.system_prompt import replay_system_messages
 
 _ATTEMPTS = 5
 
 
 class _Notes(Struct, frozen=True):
-    """The notes up to `leaf`, and the summary that they make at full length."""
+    """How far the notes reach, and what drafts a compaction from them."""
 
     leaf: int
     cursor: str
-    checkpoint: Checkpoint
-    summary: str
-
-
-class _Draft(Struct, frozen=True):
-    """A dry run's reply, and its plan unless there is nothing to drop."""
-
-    result: Compaction
-    plan: Plan | None = None
+    drafter: Drafter
 
 
 class Compactor:
@@ -77,18 +61,18 @@ class Compactor:
                 session.lease.check_write(peer)
             require_leaf(view.tree.id_at(view.leaf), request.expect_leaf)
             checkpoint = await self._worker.catch_up(view, leaf)
-            summary = await self._worker.summarize(view, checkpoint)
-            notes = _Notes(
-                leaf, make_cursor(CursorKind.CONTEXT, view.tree, leaf), checkpoint, summary
-            )
-            draft = await self._draft(view, leaf, request, notes)
+            summarizer = await self._worker.builder.summarizer(view, checkpoint)
+            counter, tally = self._worker.counter, self._worker.tally_of(view)
+            drafter = Drafter(request, self._settings, counter, summarizer, tally)
+            notes = _Notes(leaf, make_cursor(CursorKind.CONTEXT, view.tree, leaf), drafter)
+            draft = await view.work("compaction", make_draft, leaf, drafter)
         if request.dry_run or draft.plan is None:
             return draft.result
         async with session.exclusive() as writer:
             return await self._commit(writer, peer, request, notes, draft)
 
     async def _commit(
-        self, writer: Writer, peer: Peer, request: Compact, notes: _Notes, draft: _Draft
+        self, writer: Writer, peer: Peer, request: Compact, notes: _Notes, draft: Draft
     ) -> Compaction | None:
         view = await writer.load()
         if view is None:
@@ -99,7 +83,7 @@ class Compactor:
                 return None
             require_leaf(view.tree.id_at(view.leaf), request.expect_leaf)
             if any(added):
-                draft = await self._draft(view, view.leaf, request, notes)
+                draft = await view.work("compaction", make_draft, view.leaf, notes.drafter)
                 first_kept = draft.plan.first_kept if draft.plan else None
                 if first_kept is None or first_kept > notes.leaf + 1:
                     return None
@@ -111,30 +95,3 @@ class Compactor:
         batch = Batch([entry.make_entry(result, draft.plan)], view.tree.id_at(view.leaf))
         await writer.append(peer, batch)
         return result
-
-    async def _draft(self, view: View, leaf: int, request: Compact, notes: _Notes) -> _Draft:
-        reader, counter = view.reader, self._worker.counter
-        selection = await select_healed(reader, leaf)
-        outline = await Outline(reader, selection, leaf).read()
-        system = replay_system_messages(reader, selection)
-        overhead = count_field(entry.read_details(reader, selection.compaction), "overheadTokens")
-
-        def make_plan() -> Plan:
-            planner = Planner(outline, request, self._settings, counter)
-            return planner.plan(system, notes.summary, overhead)
-
-        plan = await anyio.to_thread.run_sync(make_plan)
-        before = plan.reported_before
-        if before is None:
-            before = overhead + await self._worker.measure(view, leaf)
-        # With nothing to drop, a shorter summary or fewer copies of a system prompt still help.
-        is_over = request.max_tokens is not None and before > request.max_tokens
-        if not (plan.drops or is_over):
-            return _Draft(Compaction(None, None, before, before, None))
-        summary = notes.summary
-        if plan.summary_tokens is not None:
-            summary = await self._worker.summarize(view, notes.checkpoint, plan.summary_tokens)
-        after = plan.tokens_after(await anyio.to_thread.run_sync(counter.count, summary))
-        first_kept = None if plan.first_kept is None else view.tree.ids[plan.first_kept]
-        carried = list(map(jsontext.decode, plan.carried))
-        return _Draft(Compaction(summary, first_kept, before, after, None, carried), plan)

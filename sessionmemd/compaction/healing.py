@@ -14,7 +14,7 @@ from sessionmemd.compaction import entry
 from sessionmemd.compaction.ties import Ties, find_structure, read_ties
 from sessionmemd.formats.fields import count_field
 from sessionmemd.notes.weighing import sent_part
-from sessionmemd.storage.pacing import Pacer
+from sessionmemd.sessions.view import View
 from sessionmemd.transcript import context
 from sessionmemd.transcript.envelope import Kind, read_value
 from sessionmemd.transcript.reader import Reader
@@ -24,17 +24,24 @@ from sessionmemd.transcript.tree import NO_ENTRY
 _REACH = 2000
 
 
-async def select_healed(reader: Reader, leaf: int) -> context.Selection:
-    """As `context.select`, with the dropped entries that the others need put before the kept."""
-    tree = reader.tree
-    selection = context.select(tree, leaf)
+async def select_healed(view: View, leaf: int) -> context.Selection:
+    """As `context.select`, but mended. Few contexts need it, and only those take a worker."""
+    selection = context.select(view.tree, leaf)
+    if not _may_be_cut_badly(view.reader, selection):
+        return selection
+    return await view.work("healing", heal, selection, leaf)
+
+
+def heal(reader: Reader, selection: context.Selection, leaf: int) -> context.Selection:
+    """Put the dropped entries that the others need before the kept."""
     if not _may_be_cut_badly(reader, selection):
         return selection
+    tree = reader.tree
     first_kept = selection.kept[0].start if selection.kept else selection.compaction
     dropped = context.Selection(tree.ancestry(tree.parents[first_kept]))
     edits = context.find_edits(tree, tree.ancestry(leaf))
-    before = await _read(reader, context.speakers_backwards(tree, dropped), edits)
-    after = await _read(reader, context.speakers(tree, selection), edits)
+    before = _read(reader, context.speakers_backwards(tree, dropped), edits)
+    after = _read(reader, context.speakers(tree, selection), edits)
     cut, positions = len(before), [*reversed(before), *after]
     structure = find_structure([*reversed(before.values()), *after.values()])
     needed = {link.earlier for link in structure.links if link.earlier < cut <= link.later}
@@ -57,10 +64,9 @@ def _may_be_cut_badly(reader: Reader, selection: context.Selection) -> bool:
     return count_field(details, "version") < entry.VERSION and bool(selection.kept or details)
 
 
-async def _read(reader: Reader, positions: Iterable[int], edits: dict[int, int]) -> dict[int, Ties]:
-    found, pacer = {}, Pacer()
+def _read(reader: Reader, positions: Iterable[int], edits: dict[int, int]) -> dict[int, Ties]:
+    found = {}
     for position in islice(positions, _REACH):
         if text := context.message_at(reader, position, edits):
             found[position] = read_ties(sent_part(read_value(text)))
-        await pacer.yield_if_due()
     return found

@@ -1,7 +1,5 @@
 """A context, read once into the few facts about each message that a compaction needs."""
 
-from collections.abc import Iterator
-
 from msgspec import Struct
 
 from sessionmemd.compaction.ties import Speaker, Ties, read_ties
@@ -10,7 +8,6 @@ from sessionmemd.formats.fields import Fields, as_fields, text_field
 from sessionmemd.formats.reading import format_of
 from sessionmemd.notes.sizing import read_report, read_usage
 from sessionmemd.notes.weighing import sent_part
-from sessionmemd.storage.pacing import run_steps
 from sessionmemd.transcript import context
 from sessionmemd.transcript.envelope import Kind, read_value
 from sessionmemd.transcript.reader import Reader
@@ -62,13 +59,9 @@ class Outline:
         self._held: list[bytes] = []
         self._last_report: ReportedSize | None = None
         self._last_response = ""
+        self._read_parts()
 
-    async def read(self) -> "Outline":
-        runs = self._selection.kept + self._selection.later
-        await run_steps(self._read_parts(), self._reader.tree.longest_in(runs))
-        return self
-
-    def _read_parts(self) -> Iterator[None]:
+    def _read_parts(self) -> None:
         compaction = self._selection.compaction
         first_kept = self._reader.tree.links.get(compaction, compaction)
         for position, text in context.build_context(self._reader, self._selection):
@@ -77,10 +70,9 @@ class Outline:
             if position == compaction or position < first_kept:
                 self.fixed += 1
             self.parts.append(self._describe(position, text))
-            yield
 
     def text(self, index: int) -> bytes:
-        """Return a message as JSON. A thread may call this: the rows that it reads never change."""
+        """Return a message as JSON."""
         if index < len(self._held):
             return self._held[index]
         return context.message_at(self._reader, self.parts[index].position, self._edits) or b"{}"

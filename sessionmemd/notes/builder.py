@@ -1,6 +1,7 @@
 """Moves a branch's notes forward by one piece of its transcript, and commits the checkpoint."""
 
-from collections.abc import Awaitable, Callable
+import contextlib
+from collections.abc import AsyncIterator, Awaitable
 from functools import partial
 from itertools import chain
 from typing import TypeVar
@@ -33,6 +34,7 @@ from sessionmemd.workers.pool import Job, Workers
 T = TypeVar("T")
 
 _PIECE_BYTES = 4 * 1024 * 1024
+_SHORT_BACKLOG_BYTES = 512 * 1024
 _MODEL_PIECE_BYTES = 1024 * 1024
 
 
@@ -60,11 +62,26 @@ class Piece(Struct):
     forgotten: tuple[str, ...] = ()
 
 
+class Summarizer(Struct, frozen=True):
+    """Makes a compaction's summary, in a worker. `earlier` is another program's compaction."""
+
+    extractor: Extractor
+    checkpoint: Checkpoint
+    earlier: int
+    masker: Masker
+
+    def summarize(self, reader: Reader, max_tokens: int | None) -> str:
+        quoted = "" if self.earlier == NO_ENTRY else _summary_at(reader, self.earlier)
+        inputs, notes = _inputs(self.checkpoint), self.checkpoint.notes
+        return self.extractor.summarize(inputs, notes, self.masker.text(quoted), max_tokens)
+
+
 class CheckpointBuilder:
     def __init__(
         self, workers: Workers, extractor: Extractor, stale_seconds: float, slots: int
     ) -> None:
-        self.slots = anyio.CapacityLimiter(slots)
+        self.running = 0
+        self._slots = anyio.CapacityLimiter(slots)
         self._extractor = extractor
         self._stale_seconds = stale_seconds
         self._workers = workers
@@ -88,10 +105,15 @@ class CheckpointBuilder:
             reached = through
             if old.rebuilt_through is not None:
                 reached = view.tree.positions.get(old.rebuilt_through, NO_ENTRY)
+            # Notes that this daemon drew have its template and limits, and need no second look.
+            if reached == leaf and not old.withdrawn and status.drawn == hash(old.notes):
+                return reached, old
             try:
-                return await self._advance(view, leaf, through, reached, old)
+                reached, new = await self._advance(view, leaf, through, reached, old)
             except UnreadableState:
-                return await self._advance(view, leaf, through, NO_ENTRY, old)
+                reached, new = await self._advance(view, leaf, through, NO_ENTRY, old)
+            status.drawn = hash(new.notes)
+            return reached, new
 
     async def revise(self, view: View, status: NotesStatus, reviser: ModelReviser) -> bool:
         """Show the model its next piece of what the notes cover. Return whether there was one."""
@@ -115,12 +137,10 @@ class CheckpointBuilder:
             await self._commit_revision(view, old, new)
         return True
 
-    async def summarize(self, view: View, checkpoint: Checkpoint, max_tokens: int | None) -> str:
+    async def summarizer(self, view: View, checkpoint: Checkpoint) -> Summarizer:
         foreign = checkpoint.foreign_summary
-        earlier = _summary_at(view.reader, view.find(foreign)) if foreign else ""
-        earlier = (await view.masker()).text(earlier)
-        summarize = partial(self._extractor.summarize, _inputs(checkpoint), checkpoint.notes)
-        return await self._run(view, partial(summarize, earlier, max_tokens))
+        earlier = view.find(foreign) if foreign else NO_ENTRY
+        return Summarizer(self._extractor, checkpoint, earlier, await view.masker())
 
     async def _advance(
         self, view: View, leaf: int, through: int, reached: int, old: Checkpoint
@@ -129,8 +149,7 @@ class CheckpointBuilder:
         if leaf == NO_ENTRY:
             return through, old
         start = structs.replace(old, through=None, withdrawn=()) if reached == NO_ENTRY else old
-        # The slot is for the processor's work, and is free again while the commit is synced.
-        async with self.slots:
+        async with self._turn(view, reached):
             piece = await choose_piece(view, reached, leaf, leaf, _PIECE_BYTES)
             new = await self._extract(view, start, piece)
         if piece.end < through:
@@ -141,6 +160,18 @@ class CheckpointBuilder:
         elif piece.end != reached or new.notes != old.notes or old.withdrawn:
             await commit_checkpoint(view, leaf, piece.end, new)
         return piece.end, new
+
+    @contextlib.asynccontextmanager
+    async def _turn(self, view: View, reached: int) -> AsyncIterator[None]:
+        """Only a long backlog waits for a slot, so a compaction after a few turns never does."""
+        read = 0 if reached == NO_ENTRY else view.tree.offsets[reached] + view.tree.lengths[reached]
+        is_long = view.index.size - read > _SHORT_BACKLOG_BYTES
+        async with self._slots if is_long else contextlib.nullcontext():
+            self.running += 1
+            try:
+                yield
+            finally:
+                self.running -= 1
 
     async def _commit_revision(self, view: View, old: ModelNotes, new: ModelNotes) -> None:
         """Put the model's sections into the newest notes that build on what it saw."""
@@ -159,10 +190,6 @@ class CheckpointBuilder:
         cwd = text_field(read_value(view.index.header or b"") or {}, "cwd")
         work = view.work("notes", _extract, self._extractor, old, span, cwd)
         return await self._in_time("extractor", work)
-
-    async def _run(self, view: View, work: Callable[[], T]) -> T:
-        job = Job("notes", view.session.name)
-        return await self._in_time("extractor", self._workers.run(job, work))
 
     async def _in_time(self, who: str, work: Awaitable[T]) -> T:
         with anyio.move_on_after(self._stale_seconds):

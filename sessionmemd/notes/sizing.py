@@ -1,27 +1,24 @@
 """The size of a context in tokens, at a cost that follows what is new."""
 
-from collections.abc import Iterator
 from itertools import islice
 
-import anyio.to_thread
 from msgspec import Struct
 
 from sessionmemd.formats.fields import Fields, as_fields, count_field
 from sessionmemd.notes.tokens import TokenCounter
 from sessionmemd.notes.weighing import holds_media, sent_part, weigh
-from sessionmemd.storage.pacing import run_steps
 from sessionmemd.transcript.context import Selection, build_context, select
 from sessionmemd.transcript.cursor import CursorKind, find_delta, make_cursor
 from sessionmemd.transcript.envelope import Kind, read_envelope, read_value
 from sessionmemd.transcript.reader import Reader
-from sessionmemd.transcript.tree import NO_ENTRY
+from sessionmemd.transcript.tree import NO_ENTRY, Tree
 
 _ENTRIES_SEARCHED_FOR_A_REPORT = 64
 _ANTHROPIC_USAGE = ("input", "cache_read_input", "cache_creation_input", "output")
 _SIGNS_OF_MEDIA = (b"image", b"audio", b"base64")
 # More than this, about a quarter of a million tokens, is extrapolated and not counted.
 _COUNTED_BYTES = 1024 * 1024
-_COUNTED_ON_THE_LOOP_BYTES = 4096
+_LITTLE_ENTRIES, _LITTLE_BYTES = 32, 8192
 
 
 class Tally(Struct, frozen=True):
@@ -31,9 +28,17 @@ class Tally(Struct, frozen=True):
     cursor: str | None = None
 
 
-async def measure_context(
-    reader: Reader, leaf: int, counter: TokenCounter, earlier: Tally
-) -> Tally:
+def is_little_to_measure(tree: Tree, leaf: int, earlier: Tally) -> bool:
+    """Tell whether measuring is only a count of a few short messages, as after most turns."""
+    added = find_delta(CursorKind.CONTEXT, tree, leaf, earlier.cursor)
+    if added is None or sum(map(len, added)) > _LITTLE_ENTRIES:
+        return False
+    size = sum(sum(tree.lengths[run.start : run.stop]) for run in added)
+    # An agent's own records would need its format's parser.
+    return size <= _LITTLE_BYTES and not tree.holds(Kind.OTHER_MESSAGE, added)
+
+
+def measure_context(reader: Reader, leaf: int, counter: TokenCounter, earlier: Tally) -> Tally:
     """Start from the last reported usage or the earlier tally, and count only what follows."""
     tree = reader.tree
     added = find_delta(CursorKind.CONTEXT, tree, leaf, earlier.cursor)
@@ -55,7 +60,7 @@ async def measure_context(
         if tokens and not is_stale:
             base, rest = tokens, Selection(tree.since(position, leaf) or [])
             break
-    tokens = base + await _count(reader, rest, counter)
+    tokens = base + _count(reader, rest, counter)
     return Tally(tokens, make_cursor(CursorKind.CONTEXT, tree, leaf))
 
 
@@ -88,33 +93,18 @@ def _metered_tokens(reader: Reader, position: int) -> int:
     return usage.context_tokens if usage else 0
 
 
-async def _count(reader: Reader, selection: Selection, counter: TokenCounter) -> int:
+def _count(reader: Reader, selection: Selection, counter: TokenCounter) -> int:
     """The bytes of an image or a file say little of its tokens, so they are not extrapolated."""
-    illustrated: list[object] = []
-    sample: list[object] = []
-    sampled_bytes = other_bytes = 0
-
-    def read() -> Iterator[None]:
-        nonlocal sampled_bytes, other_bytes
-        for _, text in build_context(reader, selection):
-            has_room = sampled_bytes < _COUNTED_BYTES
-            is_suspect = any(sign in text for sign in _SIGNS_OF_MEDIA)
-            message = read_value(text) if has_room or is_suspect else None
-            if is_suspect and holds_media(message):
-                illustrated.append(message)
-            elif has_room:
-                sample.append(message)
-                sampled_bytes += len(text)
-            else:
-                other_bytes += len(text)
-            yield
-
-    def count() -> int:
-        tokens = sum(weigh(message, counter) for message in sample)
-        extrapolated = tokens * other_bytes // max(sampled_bytes, 1)
-        return tokens + extrapolated + sum(weigh(message, counter) for message in illustrated)
-
-    await run_steps(read(), reader.tree.longest_in(selection.kept + selection.later))
-    if sampled_bytes <= _COUNTED_ON_THE_LOOP_BYTES and not illustrated:
-        return count()
-    return await anyio.to_thread.run_sync(count)
+    illustrated = sampled = sampled_bytes = other_bytes = 0
+    for _, text in build_context(reader, selection):
+        has_room = sampled_bytes < _COUNTED_BYTES
+        is_suspect = any(sign in text for sign in _SIGNS_OF_MEDIA)
+        message = read_value(text) if has_room or is_suspect else None
+        if is_suspect and holds_media(message):
+            illustrated += weigh(message, counter)
+        elif has_room:
+            sampled += weigh(message, counter)
+            sampled_bytes += len(text)
+        else:
+            other_bytes += len(text)
+    return illustrated + sampled + sampled * other_bytes // max(sampled_bytes, 1)

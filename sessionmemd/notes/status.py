@@ -37,6 +37,7 @@ class NotesStatus:
         # Runs ahead of `saved.progress` while an extraction is under way.
         self.progress = self.saved.progress
         self.tally = Tally()
+        self.drawn: int | None = None  # The hash of the notes that were last made.
         self.shown_stamp: Stamp | None = None
         self.builtin_outcome: Outcome = "idle"
         self.model_outcome: Outcome = "done"

@@ -39,14 +39,19 @@ def observe(progress: Progress, context_tokens: int, limits: NotesSettings) -> P
     )
 
 
-def should_extract(
-    progress: Progress, context_tokens: int, activity: RecentMessages, limits: NotesSettings
-) -> Verdict:
+def refuse_by_size(
+    progress: Progress, context_tokens: int, limits: NotesSettings
+) -> Verdict | None:
+    """The rule's first half, which reads no message and decides most samples."""
     if not progress.begun:
         return Verdict(False, f"the context is below start_tokens ({limits.start_tokens})")
     growth = context_tokens - progress.baseline
     if growth < limits.growth_tokens:
         return Verdict(False, f"the context grew by {growth} of {limits.growth_tokens} tokens")
+    return None
+
+
+def decide_by_activity(growth: int, activity: RecentMessages, limits: NotesSettings) -> Verdict:
     answer = next((message for message in activity.latest if message.role == "assistant"), None)
     if answer is None or not answer.calls:
         return Verdict(True, f"the context grew by {growth} tokens and the agent has paused")

@@ -30,10 +30,17 @@ from sessionmemd.notes.checkpoints import (
 from sessionmemd.notes.jobs import SessionJobQueue
 from sessionmemd.notes.memory_file import show_notes
 from sessionmemd.notes.revision.reviser import ModelReviser
-from sessionmemd.notes.sizing import measure_context
+from sessionmemd.notes.sizing import Tally, is_little_to_measure, measure_context
 from sessionmemd.notes.status import NotesStatus, StatusCache
 from sessionmemd.notes.tokens import TokenCounter
-from sessionmemd.notes.trigger import Progress, RecentMessages, Verdict, observe, should_extract
+from sessionmemd.notes.trigger import (
+    Progress,
+    RecentMessages,
+    Verdict,
+    decide_by_activity,
+    observe,
+    refuse_by_size,
+)
 from sessionmemd.sessions.commits import Change, Commit, FollowUp
 from sessionmemd.sessions.erasures import Cause, Erasure
 from sessionmemd.sessions.registry import Registry
@@ -42,7 +49,9 @@ from sessionmemd.sessions.view import Readable, View
 from sessionmemd.settings import NotesSettings
 from sessionmemd.transcript.conversation import said_at
 from sessionmemd.transcript.envelope import Kind
+from sessionmemd.transcript.reader import Reader
 from sessionmemd.transcript.tree import Mark, NeedsRepair
+from sessionmemd.workers.pool import Overrun
 
 log = structlog.get_logger()
 
@@ -79,10 +88,11 @@ class Worker:
         if context_tokens is None:
             context_tokens = await self.measure(view, view.leaf)
         self._observe(status, context_tokens)
-        activity = RecentMessages(
-            _answers_since(view, None), _answers_since(view, status.progress.mark)
-        )
-        verdict = should_extract(status.progress, context_tokens, activity, self._settings)
+        progress, limits = status.progress, self._settings
+        verdict = refuse_by_size(progress, context_tokens, limits)
+        if verdict is None:
+            growth = context_tokens - progress.baseline
+            verdict = await view.work("sizing", _decide, view.leaf, progress.mark, growth, limits)
         return self._act(view, status, verdict, context_tokens)
 
     async def extract(self, view: View) -> Sampled:
@@ -93,9 +103,15 @@ class Worker:
 
     async def measure(self, view: View, leaf: int) -> int:
         status = self._statuses.open(view)
-        tally = await measure_context(view.reader, leaf, self.counter, status.tally)
+        if is_little_to_measure(view.tree, leaf, status.tally):
+            tally = measure_context(view.reader, leaf, self.counter, status.tally)
+        else:
+            tally = await view.work("sizing", measure_context, leaf, self.counter, status.tally)
         status.tally = tally
         return tally.tokens
+
+    def tally_of(self, view: View) -> Tally:
+        return self._statuses.open(view).tally
 
     async def catch_up(self, view: View, leaf: int) -> Checkpoint:
         """Bring the notes of `leaf` up to date for a caller who waits. Raises Stale."""
@@ -104,12 +120,6 @@ class Worker:
             through, checkpoint = await self.builder.advance(view, status, leaf)
             if through == leaf:
                 return checkpoint
-
-    async def summarize(
-        self, view: View, checkpoint: Checkpoint, max_tokens: int | None = None
-    ) -> str:
-        """Return the summary for a compaction, from what `catch_up` gave. Raises Stale."""
-        return await self.builder.summarize(view, checkpoint, max_tokens)
 
     async def erase(self, erasure: Erasure) -> None:
         """A removed session's notes have gone with its folder."""
@@ -154,7 +164,7 @@ class Worker:
         return Extraction(outcome, through, self._statuses.open(view).last_error)
 
     def figures(self) -> ExtractionFigures:
-        running = int(self.builder.slots.borrowed_tokens + self._model_slots.borrowed_tokens)
+        running = self.builder.running + int(self._model_slots.borrowed_tokens)
         queued = max(0, len(self._builtin) + len(self._model) - running)
         return structs.replace(self._figures, running=running, queued=queued)
 
@@ -165,7 +175,7 @@ class Worker:
             try:
                 if has_checkpoints(view):
                     await self.catch_up(view, view.leaf)
-            except (Stale, NeedsRepair):
+            except (Stale, Overrun, NeedsRepair):
                 pass  # No notes are better than those.
             async with status.committing:
                 await remove_erased(view)
@@ -265,12 +275,23 @@ class Worker:
             await self.show(session)
 
 
-def _answers_since(view: View, mark: Mark | None) -> Iterator[Message]:
+def _decide(
+    reader: Reader, leaf: int, last_extraction: Mark, growth: int, limits: NotesSettings
+) -> Verdict:
+    latest, since = (
+        _answers_since(reader, leaf, None),
+        _answers_since(reader, leaf, last_extraction),
+    )
+    return decide_by_activity(growth, RecentMessages(latest, since), limits)
+
+
+def _answers_since(reader: Reader, leaf: int, mark: Mark | None) -> Iterator[Message]:
     """Yield what may be an answer or a call, newest first, back to `mark` if on the branch."""
-    runs = mark.runs_to(view.tree, view.leaf) if mark else None
-    backwards = view.tree.runs_back(view.leaf) if runs is None else reversed(runs)
+    tree = reader.tree
+    runs = mark.runs_to(tree, leaf) if mark else None
+    backwards = tree.runs_back(leaf) if runs is None else reversed(runs)
     positions = (position for run in backwards for position in reversed(run))
     for position in islice(positions, _RECENT_ENTRIES):
-        may_answer = view.tree.kinds[position] in _ANSWERING_KINDS
-        if may_answer and (message := said_at(view.reader, position, {}, EXACT)):
+        may_answer = tree.kinds[position] in _ANSWERING_KINDS
+        if may_answer and (message := said_at(reader, position, {}, EXACT)):
             yield message

@@ -80,7 +80,7 @@ class View:
         """Return `work(reader, *args, **kwargs)` from a worker process. See `Workers.run`."""
         job = Job(task, self.session.name)
         call = partial(_with_reader, self.tree, work, args, kwargs)
-        return await self.session.workers.run_reading(job, self.file.read_at, call)
+        return await self.session.workers.run_reading(job, self.file.read_at, self.index.size, call)
 
     async def masker(self) -> Masker:
         """Return what masks this conversation: it knows the secrets of all its entries."""

@@ -1,7 +1,7 @@
 """A worker's life: it answers one call after another, until the daemon hangs up.
 
 worker   one byte, once it is ready
-daemon   INPUT, then the pickle of a function that takes a `ReadAt`
+daemon   INPUT, then the pickle of a function that takes a `ReadAt`, and of some blocks
 worker   any number of times: REPLY with READING, then WANTED
 daemon   INPUT with the bounds as they now are, then those bytes of the file
 worker   REPLY, then the pickle of the result or of the exception
@@ -57,7 +57,9 @@ class Child:
 
     def _answer(self) -> tuple[State, bytes]:
         try:
-            return State.RETURNED, pickle.dumps(pickle.loads(self._receive())(self._read_at))
+            work, blocks, data = pickle.loads(self._receive())
+            self._fetched = [(blocks, data)]
+            return State.RETURNED, pickle.dumps(work(self._read_at))
         except MemoryError:
             raise
         except Exception as error:

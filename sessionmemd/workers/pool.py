@@ -52,8 +52,10 @@ class Overrun(TooLarge):
 class _Call:
     """Its bounds grow with what it reads, but not with reading the same again."""
 
-    def __init__(self, work: bytes, read_at: ReadAt, least: Bounds) -> None:
-        self.work = work
+    def __init__(self, work: object, read_at: ReadAt, size: int, least: Bounds) -> None:
+        last = range(max(size // BLOCK_BYTES - 1, 0), size // BLOCK_BYTES + 1)
+        ending = read_at(last.start * BLOCK_BYTES, len(last) * BLOCK_BYTES)
+        self.work = pickle.dumps((work, last, ending))
         self._read_at = read_at
         self._least = least
         self._blocks: set[int] = set()
@@ -121,10 +123,17 @@ class Workers:
         Raises Overrun if the call passes its bound, and at once for each later call of that job
         until `pardon`. Raises Busy if no process can be started.
         """
-        return await self.run_reading(job, _no_file, partial(_call, partial(work, *args, **kwargs)))
+        return await self.run_reading(
+            job, _no_file, 0, partial(_call, partial(work, *args, **kwargs))
+        )
 
-    async def run_reading(self, job: Job, read_at: ReadAt, work: Callable[[ReadAt], T]) -> T:
-        """As `run`, for work that reads a file. The daemon reads for it, with `read_at`."""
+    async def run_reading(
+        self, job: Job, read_at: ReadAt, size: int, work: Callable[[ReadAt], T]
+    ) -> T:
+        """As `run`, for work that reads a file. The daemon reads for it, with `read_at`.
+
+        Most work is on the newest entries, so the bytes just before `size` go along unasked.
+        """
         turn = anyio.Lock(fast_acquire=True)
         if job.session is not None:
             turn = self._turns.setdefault(job, turn)
@@ -133,9 +142,7 @@ class Workers:
                 raise Overrun(job, self._set_aside[job])
             try:
                 async with self._slots:
-                    reply = await self._answer(
-                        job, _Call(pickle.dumps(work), read_at, self._bounds)
-                    )
+                    reply = await self._answer(job, _Call(work, read_at, size, self._bounds))
             except Overrun as overrun:
                 log.warning(
                     "work stopped", task=job.task, session=job.session, reason=overrun.reason

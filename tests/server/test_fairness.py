@@ -5,13 +5,14 @@ from tests.support.entries import assistant, user
 from tests.support.faulty_extractor import COMMAND, Gate
 
 
-def test_first_compactions_count_against_the_workers():
+def test_compactions_with_a_long_backlog_count_against_the_workers():
     daemon = Daemon({"notes": {"workers": 1}, "compact": {"keep_messages": 1}}, command=COMMAND)
     try:
         client, gate = daemon.start().client(), Gate(daemon.home)
         wires = {name: daemon.wire() for name in ("held", "queued")}
         for name, text in (("held", gate.cue), ("queued", "Wait your turn")):
-            client.session(name).append_many([user(text), assistant("Done"), user("Thanks")])
+            backlog = assistant("Done. " * 100_000)
+            client.session(name).append_many([user(text), backlog, user("Thanks")])
         wires["held"].send("compact", session="held", keep_tokens=0)
         with gate.holding():
             wires["queued"].send("compact", session="queued", keep_tokens=0)
@@ -24,17 +25,12 @@ def test_first_compactions_count_against_the_workers():
         daemon.close()
 
 
-def test_a_compaction_goes_ahead_of_waiting_extractions(new_daemon):
+def test_compaction_after_a_few_turns_waits_for_no_other_sessions_extraction(new_daemon):
     daemon = new_daemon({"notes": {"workers": 1}, "compact": {"keep_messages": 1}}, command=COMMAND)
-    client, wire = daemon.start().client(), daemon.wire()
-    gate, later = Gate(daemon.home), Gate(daemon.home)
-    for name, text in (("first", gate.cue), ("second", later.cue), ("urgent", "I am waiting")):
-        client.session(name).append_many([user(text), assistant("Done"), user("Thanks")])
-    client.session("first").extract()
+    client, gate = daemon.start().client(), Gate(daemon.home)
+    client.session("held").append_many([user(gate.cue), assistant("Done. " * 100_000)])
+    client.session("urgent").append_many([user("I am waiting"), assistant("Done"), user("Thanks")])
+    client.session("held").extract()
+
     with gate.holding():
-        client.session("second").extract()
-        wire.send("compact", session="urgent", keep_tokens=0)
-        assert client.session("second").wait_for_extraction(0.5).outcome == "timeout"
-    assert "I am waiting" in wire.receive()["summary"]
-    with later.holding():
-        assert client.session("second").read_notes().through is None
+        assert "I am waiting" in client.session("urgent").compact(keep_tokens=0).summary

@@ -182,7 +182,7 @@ async def test_worker_reads_any_part_of_a_file_through_the_daemon(pool):
     def read_at(offset, length):
         return data[offset : offset + length]
 
-    found = await pool().run_reading(JOB, read_at, partial(read_spans, spans))
+    found = await pool().run_reading(JOB, read_at, len(data), partial(read_spans, spans))
 
     assert found == read_spans(spans, read_at)
 
@@ -192,4 +192,4 @@ async def test_bound_grows_with_what_is_read_but_not_with_reading_it_again(pool)
         return bytes(length if offset == 0 else 0)
 
     with pytest.raises(Overrun, match=r"took more than 0\.3 s"):
-        await pool(0.05).run_reading(JOB, read_at, read_for_ever)
+        await pool(0.05).run_reading(JOB, read_at, 99 * MIB, read_for_ever)

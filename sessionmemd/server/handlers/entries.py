@@ -66,9 +66,7 @@ async def read_context(call: Call, request: requests.ReadContext) -> Spliced:
     view = await call.view(request.session)
     tree, leaf = view.tree, view.choose_leaf(request.leaf)
     delta = find_delta(CursorKind.CONTEXT, tree, leaf, request.since)
-    selection = (
-        await select_healed(view.reader, leaf) if delta is None else context.Selection(delta)
-    )
+    selection = await select_healed(view, leaf) if delta is None else context.Selection(delta)
     ids: list[str] = []
 
     def messages() -> Iterator[bytes]:

@@ -14,6 +14,13 @@ from sessionmem import Client
 from tests.support.outside import ROOT
 
 
+def _is_a_fork(pid):
+    """Linux flags a process that has not run a program of its own: PF_FORKNOEXEC."""
+    with contextlib.suppress(OSError):
+        return bool(int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[6]) & 0x40)
+    return True
+
+
 class User:
     """Has an empty environment, and on its PATH only what `add_program` puts there."""
 
@@ -66,9 +73,13 @@ class User:
         return Client(self.socket)
 
     def processes(self):
-        """Those that have this home, and so were started from here, however indirectly."""
+        """Those that have this home, and so were started from here, however indirectly.
+
+        A daemon's workers, which end with it, are left out.
+        """
         pids = sorted(int(name) for name in os.listdir("/proc") if name.isdigit())
-        return [pid for pid in pids if self.environment_of(pid).get("HOME") == str(self.home)]
+        ours = [pid for pid in pids if self.environment_of(pid).get("HOME") == str(self.home)]
+        return [pid for pid in ours if not _is_a_fork(pid)]
 
     def environment_of(self, pid):
         with contextlib.suppress(OSError):
