@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Annotated, Literal
 
 import msgspec
@@ -16,6 +16,7 @@ _Positive = Annotated[int, Meta(ge=1, le=2**40)]
 _Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 _Text = Annotated[str, Meta(min_length=1)]
 _HTTP_URL = re.compile(r"https?://([^\s/@]+@)?([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?(/\S*)?")
+_VARIABLE = re.compile(r"\$\$|\$([A-Za-z_]\w*)|\$\{([^}]*)\}")
 
 _KEEP_TOKENS = 10_000
 _APIS = ("openai", "anthropic")
@@ -23,6 +24,12 @@ _APIS = ("openai", "anthropic")
 
 class StartError(Exception):
     """Why the daemon cannot start, in words for whoever started it."""
+
+
+class FolderPattern(str):
+    """An absolute path, which may have wildcards, or `!` before it."""
+
+    __slots__ = ()
 
 
 class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -109,7 +116,7 @@ class ModelSettings(_Section, frozen=True):
 
 
 class ProjectSettings(_Section, frozen=True):
-    exclude: tuple[Path, ...] = ()
+    exclude: tuple[FolderPattern, ...] = ()
 
 
 class LimitSettings(_Section, frozen=True):
@@ -137,12 +144,19 @@ class Settings(_Section, frozen=True):
 
 
 def load_settings(file: Path) -> Settings:
-    """Paths in the file may start with `~`, and are relative to the file's folder."""
+    """Paths may start with `~`, may hold variables, and are relative to the file's folder."""
 
-    def to_path(_: type, value: object) -> Path:
-        if not isinstance(value, str) or not value:
+    def to_path(kind: type, value: object) -> Path | FolderPattern:
+        if not isinstance(value, str) or not value.strip("! ") or "\0" in value:
             raise TypeError("Expected a path")
-        return file.absolute().parent / os.path.expanduser(value)
+        if kind is not FolderPattern:
+            return file.absolute().parent / _expand(value)
+        sign = "!" if value.startswith("!") else ""
+        pattern = _expand(value.removeprefix(sign).strip())
+        if PureWindowsPath(pattern).drive and not pattern.startswith("/"):
+            return FolderPattern(sign + pattern)
+        base = "/" if pattern.startswith("**") else file.absolute().parent
+        return FolderPattern(sign + os.path.join(base, pattern))
 
     try:
         table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
@@ -153,3 +167,20 @@ def load_settings(file: Path) -> Settings:
         raise StartError(f"{file}: this is not UTF-8 text; save it as UTF-8") from None
     except ValueError as error:
         raise StartError(f"{file}: {str(error).replace('`$.', '`')}") from None
+
+
+def _expand(path: str) -> str:
+    """What cannot be expanded is a fault: left as it is, it would quietly match nothing."""
+
+    def value_of(variable: re.Match[str]) -> str:
+        name = variable[1] or variable[2]
+        if name is None:
+            return "$"
+        if value := os.environ.get(name) or (name == "HOME" and os.path.expanduser("~")):
+            return value
+        raise ValueError(f"${name} is not set for the daemon; write the path out, or $$ for a $")
+
+    expanded = os.path.expanduser(_VARIABLE.sub(value_of, path))
+    if expanded.startswith("~"):
+        raise ValueError(f"{expanded.partition('/')[0]} is nobody's home; did you mean ~/ ?")
+    return expanded

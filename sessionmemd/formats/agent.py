@@ -58,6 +58,14 @@ class Title(Struct, frozen=True):
     author: Author
 
 
+class GitState(Struct, frozen=True):
+    """What an agent recorded of its repository. What it left out is empty."""
+
+    remote: str = ""
+    commit: str = ""
+    branch: str = ""
+
+
 class Identity(Struct, frozen=True):
     """Which session a file holds. `parents` has a subagent's ancestors' ids, the oldest first."""
 
@@ -138,6 +146,10 @@ class AgentFormat(ABC):
     def essence(self, record: Fields) -> Fields:
         """Return what identifies a record that has no key, even if its file is rewritten."""
         return record
+
+    def git_state(self, record: Fields) -> GitState | None:
+        """Return what one of a session's first records says of the repository."""
+        return None
 
     def title(self, record: Fields) -> Title | None:
         return None

@@ -41,9 +41,11 @@ def check_daemon() -> DaemonFindings:
         was_running = autostart.is_listening(places.default_socket())
         autostart.ensure_daemon()
         status = daemon_setup.ask_status()
+        with Client(retry_seconds=0) as client:
+            exclusions = client.call("exclusions")
     except (StartError, WiringError, SessionMemError) as error:
         return DaemonFindings(problems=[str(error)])
-    findings = DaemonFindings(status.pid, started=not was_running)
+    findings = DaemonFindings(status.pid, exclusions["problems"], started=not was_running)
     if status.disk.free_bytes < _LOW_BYTES:
         findings.problems.append(f"the disk of {status.data_dir} is full; make room on it")
     findings.problems += [

@@ -4,7 +4,6 @@ A `project` is a project's name, or EVERYWHERE outside any. A `text` is what a r
 """
 
 import math
-import os
 from collections import OrderedDict
 from typing import TypeAlias
 
@@ -12,7 +11,6 @@ import anyio
 import structlog
 from msgspec import Struct, structs
 
-from sessionmem.projects import project_of, repository_of
 from sessionmem.protocol import requests
 from sessionmem.protocol.replies import Brief, Memories
 from sessionmemd.memory.brief import compose
@@ -42,7 +40,7 @@ _KEPT_BRIEFS = 64
 _QUIET_SECONDS = 3.0
 
 # The catalog's revision, the file of the project's list, and that of what holds everywhere.
-_Sources: TypeAlias = tuple[int, Fingerprint | None, Fingerprint | None]
+_Sources: TypeAlias = tuple[int, tuple[Fingerprint | None, ...]]
 
 
 class _Asked(Struct, frozen=True):
@@ -95,7 +93,7 @@ class Briefing:
     async def resolve(self, text: str) -> str | None:
         """Return the project that has this name or holds this folder. Home and `/` have none."""
         await self._catalog.refresh_project(text)
-        return self._resolve(text)
+        return await self._resolve(text)
 
     async def memories(self, project: str, timeout: float) -> Memories:
         """Return the whole list, with the lines that were replaced or forgotten."""
@@ -159,25 +157,16 @@ class Briefing:
                 except Exception as fault:
                     log.warning("preparing a brief failed", exc_info=fault)
 
-    def _resolve(self, text: str) -> str | None:
-        project = self._catalog.resolve_project(text)
-        if self._catalog.revision(project) or not os.path.isabs(project):
-            return project
-        if project_of(project) is None:
-            return None
-        # A plain folder with no sessions is known as a project only by what was pinned to it.
-        folder = project
-        while not (self._lists.fingerprint(folder) or repository_of(folder)):
-            if (folder := os.path.dirname(folder)) == os.path.dirname(folder):
-                return project
-        return folder
+    async def _resolve(self, text: str) -> str | None:
+        project = await self._catalog.projects.find(text)
+        return project.name if project else None
 
     async def _open(
         self, request: requests.Brief | requests.Changes
     ) -> tuple[str, bool, str | None]:
         """Return the project, whether the catalog has all its rows, and the reader's marker."""
         has_all_rows = await self._refresh(request.project, request.timeout)
-        project = self._resolve(request.project) or EVERYWHERE
+        project = await self._resolve(request.project) or EVERYWHERE
         if request.reader is None or not has_all_rows:
             return project, has_all_rows, None
         # From now on a commit removes the marker. One during the refresh is taken in by another.
@@ -204,7 +193,7 @@ class Briefing:
         complete = has_all_rows and len(sessions) == len(rows)
         if not complete:
             self.expect(project)
-        is_a_folder = os.path.isabs(project) and not any(row.is_project_named for row in rows)
+        is_a_folder = not self._catalog.projects.is_named(project)
         everywhere = self._lists.of(EVERYWHERE) if is_a_folder else None
         listing = assemble(self._lists.of(project), everywhere, sessions)
         return _Gathered(listing, sessions, complete)
@@ -229,8 +218,8 @@ class Briefing:
         return name if row and row.project == project else None
 
     def _sources(self, project: str) -> _Sources:
-        files = self._lists.fingerprint(project), self._lists.fingerprint(EVERYWHERE)
-        return self._catalog.revision(project), *files
+        files = self._lists.fingerprint(project) + self._lists.fingerprint(EVERYWHERE)
+        return self._catalog.revision(project), files
 
     def _rows(self, project: str, exclude: str | None) -> list[Row]:
         """No person speaks in a subagent's session, and its parent has its results."""

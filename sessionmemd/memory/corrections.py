@@ -21,14 +21,14 @@ from sessionmemd.sessions.redactions import Redactions
 
 
 class Corrections:
-    """A `project` is a key, or EVERYWHERE."""
+    """A `project` is a name, or EVERYWHERE. `key` says in which of its places a pin is made."""
 
     def __init__(self, lists: Lists, briefing: Briefing, redactions: Redactions) -> None:
         self._redactions = redactions
         self._lists = lists
         self._briefing = briefing
 
-    async def remember(self, project: str, request: requests.Remember) -> str:
+    async def remember(self, project: str, key: str | None, request: requests.Remember) -> str:
         """Return the pin's id once it is on disk. It holds wherever the line it replaces did."""
         text = _checked(request.text)
         old = None
@@ -56,7 +56,7 @@ class Corrections:
                 raise Conflict(f'"{old.id}" was replaced by "{old.replaced_by}"; replace that one')
             return stored.with_pin(pin) if old is None else _swap(stored, old, pin)
 
-        await self._lists.change(home, add)
+        await self._lists.change(home, add, key)
         if old and old.everywhere != pin.everywhere:
             await self._judge(project, old, _replaced(old, pin))
         return pin.id

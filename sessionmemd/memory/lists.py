@@ -1,4 +1,4 @@
-"""The stored lists of all projects: one file each in `memory/`, synced before a change returns."""
+"""The stored lists: a file in `memory/` for each project key, synced before a change returns."""
 
 import contextlib
 import hashlib
@@ -13,6 +13,8 @@ from sessionmem.protocol.errors import StorageError
 from sessionmem.protocol.replies import Memory
 from sessionmem.protocol.requests import Author
 from sessionmemd.memory.stored import FORMAT_VERSION, StoredList, pin_kind
+from sessionmemd.memory.union import distribute, union
+from sessionmemd.projects.directory import Projects
 from sessionmemd.storage.disk import Disk
 from sessionmemd.storage.documents import read_document, write_document
 from sessionmemd.storage.fingerprint import Fingerprint
@@ -37,7 +39,8 @@ class _PinsOfVersion1(Struct, frozen=True):
 
 
 class Lists:
-    def __init__(self, disk: Disk) -> None:
+    def __init__(self, disk: Disk, projects: Projects) -> None:
+        self._projects = projects
         self._disk = disk
         self._writing = anyio.Lock()
         self._known: dict[str, tuple[Fingerprint, StoredList]] = {}
@@ -49,14 +52,14 @@ class Lists:
 
     def of(self, project: str) -> StoredList:
         """Raises StorageError if the file is damaged, or from a later release."""
-        return self._read(_path(project)) or StoredList(FORMAT_VERSION, project)
+        return union(project, self._parts(project))
 
-    def fingerprint(self, project: str) -> Fingerprint | None:
-        """It changes whenever the list does, and is None if the project has none."""
-        return self._disk.stat(_path(project))
+    def fingerprint(self, project: str) -> tuple[Fingerprint | None, ...]:
+        """It changes whenever the list does, and has only None if the project has no list."""
+        return tuple(self._disk.stat(_path(key)) for key in self._projects.keys_of(project))
 
     def stored(self) -> list[StoredList]:
-        """Return every list that can be read."""
+        """Return every key's part that can be read."""
         found = []
         for path in self._files("list-"):
             try:
@@ -65,13 +68,20 @@ class Lists:
                 log.warning("a list of memories cannot be read", exc_info=fault)
         return [each for each in found if each]
 
-    async def change(self, project: str, edit: Edit) -> None:
+    async def change(self, project: str, edit: Edit, key: str | None = None) -> None:
         """`edit` sees the latest list, and may refuse by raising. A crash leaves old or new.
 
         It is written even if nothing changed: an earlier attempt may have failed at its last sync.
+        New lines are stored under `key`, if that is one of the project's.
         """
         async with self._writing:
-            await self._write(edit(self.of(project)))
+            parts = self._parts(project)
+            home = key if key and key in self._projects.keys_of(project) else parts[0].project
+            changed = distribute(parts, edit(union(project, parts)), home)
+            # A new line is on disk before the one that it replaces has ended.
+            for part in sorted(changed, key=lambda part: part.project != home):
+                if part.project == home or part not in parts:
+                    await self._write(part)
 
     @contextlib.asynccontextmanager
     async def changing_all(self) -> AsyncIterator[Callable[[Edit], Awaitable[None]]]:
@@ -82,7 +92,8 @@ class Lists:
     async def remove(self, project: str) -> None:
         """Erase a project's list, with its pins."""
         async with self._writing:
-            await self._remove(_path(project))
+            for key in self._projects.keys_of(project):
+                await self._remove(_path(key))
             self._announce(project)
 
     async def upgrade(self) -> None:
@@ -93,10 +104,16 @@ class Lists:
                     project = old.project
                     pins = [Memory(p.id, p.text, pin_kind(p.by), p.by, p.time) for p in old.pins]
                     upgraded = StoredList(FORMAT_VERSION, project, pins)
-                    await self._write(self.of(project).merged_with(upgraded))
+                    await self._write(self._part(project).merged_with(upgraded))
                     await self._remove(path)
             except (StorageError, OSError) as fault:
                 log.warning("pins were not upgraded; the next start tries again", exc_info=fault)
+
+    def _parts(self, project: str) -> list[StoredList]:
+        return [self._part(key) for key in self._projects.keys_of(project)]
+
+    def _part(self, key: str) -> StoredList:
+        return self._read(_path(key)) or StoredList(FORMAT_VERSION, key)
 
     async def _change_each(self, edit: Edit) -> None:
         for stored in self.stored():
@@ -124,7 +141,7 @@ class Lists:
                 await write_document(self._disk, path, stored)
         finally:
             self._known.pop(path, None)
-            self._announce(stored.project)
+            self._announce(self._projects.name_of(stored.project))
 
     async def _remove(self, path: str) -> None:
         self._known.pop(path, None)

@@ -71,7 +71,7 @@ class Finder:
         if request.project is None and request.agent is None:
             return await catalog.scan() if name is None else self._look_at([name])
         await (catalog.refresh_all() if name is None else catalog.refresh(name))
-        project = None if request.project is None else catalog.resolve_project(request.project)
+        project = request.project and await catalog.resolve_project(request.project)
         rows = catalog.rows(Filter(project, request.agent))
         return self._look_at([row.name for row in rows if name in (None, row.name)])
 

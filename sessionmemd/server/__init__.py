@@ -8,5 +8,5 @@
     serve.py        starts and stops it, with claims.py, systemd.py, note_tools.py and logs.py
     daemon.py       puts together the parts that handlers use
 
-waits.py, exclusions.py and tidying.py keep its limits. metrics.py and disk_use.py feed `status`.
+waits.py and tidying.py keep its limits. metrics.py and disk_use.py feed `status`.
 """

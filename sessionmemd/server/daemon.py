@@ -16,18 +16,20 @@ from sessionmemd.memory.corrections import Corrections
 from sessionmemd.memory.evidence import Evidence
 from sessionmemd.memory.lists import Lists
 from sessionmemd.memory.markers import Markers
+from sessionmemd.memory.stored import EVERYWHERE
 from sessionmemd.model.caller import Model
 from sessionmemd.notes.builder import CheckpointBuilder
 from sessionmemd.notes.extractor import Extractor
 from sessionmemd.notes.revision.reviser import ModelReviser
 from sessionmemd.notes.tokens import TokenCounter
 from sessionmemd.notes.worker import Worker
+from sessionmemd.projects.directory import Projects
+from sessionmemd.projects.exclusions import Exclusions
 from sessionmemd.search.finder import Finder
 from sessionmemd.search.index_file import remove_version_1
 from sessionmemd.search.indexer import Indexer
 from sessionmemd.server.channel import Budget, Channel
 from sessionmemd.server.disk_use import DiskUse
-from sessionmemd.server.exclusions import Exclusions
 from sessionmemd.server.metrics import Metrics
 from sessionmemd.server.pardons import Pardons
 from sessionmemd.server.tidying import tidy_up
@@ -36,6 +38,7 @@ from sessionmemd.sessions import redacting
 from sessionmemd.sessions.catalog import Catalog
 from sessionmemd.sessions.folders import prepare_data_folder
 from sessionmemd.sessions.registry import Registry
+from sessionmemd.sessions.repository import Recorder
 from sessionmemd.settings import Settings
 from sessionmemd.storage.disk import Disk
 from sessionmemd.workers.bounds import Bounds
@@ -66,13 +69,15 @@ class Daemon:
     ) -> None:
         self.disk = disk
         self.settings = settings
-        self.exclusions = Exclusions(config)
         self.model = tools.model
+        self.projects = Projects(disk)
+        self.recorder = Recorder(disk, self.projects)
+        self.exclusions = Exclusions(config, self.projects)
         self.started = time.monotonic()
         bounds = Bounds(settings.limits.work_seconds, settings.limits.work_mb * _MIB)
         self.workers = Workers(nursery, bounds, settings.notes.workers + _OTHER_WORKERS)
         self.registry = Registry(disk, self.workers, int(settings.cache.max_mb * _MIB))
-        self.catalog = Catalog(self.registry)
+        self.catalog = Catalog(self.registry, self.recorder)
         builder = CheckpointBuilder(
             self.workers, tools.extractor, settings.notes.stale_seconds, settings.notes.workers
         )
@@ -82,7 +87,7 @@ class Daemon:
         self.compactor = Compactor(self.worker, settings.compact)
         self.indexer = Indexer(self.registry, self.catalog)
         self.finder = Finder(disk, self.catalog, self.indexer)
-        self.lists = Lists(disk)
+        self.lists = Lists(disk, self.projects)
         self.markers = Markers(disk)
         self.collector = Collector(self.registry)
         self.briefing = Briefing(
@@ -102,6 +107,9 @@ class Daemon:
         self.registry.subscribe(Evidence(self.registry, self.lists))
         self.registry.subscribe(self.briefing)
         self.lists.subscribe(self.markers.note_change)
+        self.projects.places.subscribe(lambda: self.markers.note_change(EVERYWHERE))
+        # The last, since the others need the keys of a project that is being removed.
+        self.registry.subscribe(self.recorder)
 
 
 @contextlib.asynccontextmanager
@@ -114,6 +122,7 @@ async def open_daemon(
     async with anyio.create_task_group() as tasks:
         daemon = Daemon(tasks, disk, settings, tools, nursery, config)
         daemon.markers.remove_stale()
+        await daemon.recorder.upgrade()
         await daemon.lists.upgrade()
         tasks.start_soon(daemon.waits.watch)
         tasks.start_soon(daemon.workers.end_idle)

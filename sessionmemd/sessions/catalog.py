@@ -5,9 +5,7 @@ Commits mark a row as stale, and it is made again when asked for or once the ses
 """
 
 import errno
-import functools
 import itertools
-import os
 import time
 from bisect import bisect_left, bisect_right, insort
 from collections import Counter
@@ -18,8 +16,6 @@ import anyio
 import structlog
 from msgspec import Struct, structs
 
-from sessionmem.projects import project_of, repository_of
-from sessionmem.protocol.jsontext import without_surrogates
 from sessionmem.protocol.requests import Clock
 from sessionmemd.formats.fields import text_field
 from sessionmemd.sessions import catalog_row, folders
@@ -27,6 +23,7 @@ from sessionmemd.sessions.catalog_row import Row
 from sessionmemd.sessions.commits import Commit
 from sessionmemd.sessions.erasures import Erasure
 from sessionmemd.sessions.registry import Registry
+from sessionmemd.sessions.repository import Recorder
 from sessionmemd.sessions.session import NoSession, Session
 from sessionmemd.sessions.wakeup import Wakeup
 from sessionmemd.storage.fingerprint import Fingerprint
@@ -75,7 +72,10 @@ def place_of(row: Row, clock: Clock) -> Place:
 
 
 class Catalog:
-    def __init__(self, registry: Registry) -> None:
+    def __init__(self, registry: Registry, recorder: Recorder) -> None:
+        self.projects = recorder.projects
+        self._recorder = recorder
+        self._projects_revision = self.projects.revision
         self._registry = registry
         self._disk = registry.disk
         self._rows: dict[str, Row] = {}
@@ -91,8 +91,6 @@ class Catalog:
         self._listed: Fingerprint | None = None
         self._surveyed: float | None = None
         self._survey_is_due = True
-        # Many sessions share a folder. Forgotten when all rows are made, since repositories change.
-        self._project_of = functools.cache(_project_named_for)
         self._work = Wakeup()
         self._reading = anyio.Lock(fast_acquire=True)
 
@@ -103,12 +101,14 @@ class Catalog:
 
     def get(self, name: str) -> Row | None:
         """Return the row as of the last refresh."""
+        self._follow_projects()
         return self._rows.get(name)
 
     def rows(
         self, wanted: Filter, clock: Clock = "updated", after: Place | None = None
     ) -> Iterator[Row]:
         """Yield rows as of the last refresh, newest first. Do not await between two of them."""
+        self._follow_projects()
         order = self._orders[clock]
         for index in range(bisect_right(order, after) if after else 0, len(order)):
             if wanted.admits(row := self._rows[order[index][1]]):
@@ -116,19 +116,13 @@ class Catalog:
 
     def revision(self, project: str) -> int:
         """Return a number that changes whenever a row of the project does, or 0 if it has none."""
+        self._follow_projects()
         return self._revisions.get(project, 0)
 
-    def resolve_project(self, text: str) -> str:
-        """Return the project that has this name, or that holds this folder."""
-        name = without_surrogates(text)
-        if name in self._projects or not os.path.isabs(name):
-            return name
-        if repository := repository_of(name):
-            return without_surrogates(repository)
-        folder = own = _project_named_for(name) or name
-        while folder not in self._projects and folder != os.path.dirname(folder):
-            folder = os.path.dirname(folder)
-        return folder if folder in self._projects else own
+    async def resolve_project(self, text: str) -> str:
+        """Return the name of the project that is called so, or that holds this folder."""
+        project = await self.projects.find(text)
+        return project.name if project else text
 
     def is_current(self, row: Row) -> bool:
         """Look at the row's file. If another program has changed it, the next refresh reads it."""
@@ -153,8 +147,6 @@ class Catalog:
                 self._add(row)
             if self._stale.get(name) == noticed:
                 self._stale.pop(name, None)
-            if not self._stale:
-                self._project_of.cache_clear()
 
     async def refresh_all(self, prefix: str = "") -> None:
         """Take in every commit so far, and every session folder that has come or gone."""
@@ -175,11 +167,17 @@ class Catalog:
         await self._notice_folders()
         if not self._stale:
             return
-        place, pacer, due = self._project_of(text) or text, Pacer(), []
+        keys, pacer = {}, Pacer()
         for name in list(self._stale):
-            if order := self._order_in(place, name):
-                due.append((order, name))
+            keys[name] = await self._place_of(name)
             await pacer.yield_if_due()
+        project = await self.projects.find(text)
+        wanted = {None, *(project.keys if project else ())}
+        due = []
+        for name, key in keys.items():
+            if key in wanted:
+                due.append((self._urgency(name), name))
+                await pacer.yield_if_due()
         for _, name in sorted(due, reverse=True):
             await self.refresh(name)
             await pacer.yield_if_due()
@@ -238,18 +236,18 @@ class Catalog:
             self._survey_is_due = True
             self._work.fire()
 
-    def _order_in(self, place: str, name: str) -> tuple[bool, str] | None:
-        """Return None if the session is plainly in another project than `place`."""
-        row, folder = self._rows.get(name), folders.folder_of(name)
-        if row and row.project:
-            return (True, "") if _holds(row.project, place) else None
+    async def _place_of(self, name: str) -> str | None:
+        if (row := self._rows.get(name)) and row.place:
+            return row.place
+        record = await self._recorder.record_of(folders.folder_of(name))
+        return record.place if record else None
+
+    def _urgency(self, name: str) -> tuple[bool, str]:
+        if name in self._rows:
+            return True, ""
+        folder = folders.folder_of(name)
         header = folders.peek_header(self._disk, folder)
-        cwd = text_field(header, "cwd")
-        project = text_field(header, "project") or self._project_of(cwd)
-        # Only a saved row knows the project of a worktree that is gone.
         is_saved = self._disk.stat(f"{folder}/{catalog_row.OVERVIEW}") is not None
-        if project and not _holds(project, place) and not (is_saved and not os.path.isdir(cwd)):
-            return None
         found = self._disk.stat(f"{folder}/{folders.TRANSCRIPT}")
         return is_saved or not found or found.size <= _SMALL_BYTES, text_field(header, "timestamp")
 
@@ -279,7 +277,8 @@ class Catalog:
         if saved and saved.row.name != session.name:
             saved = None
         if saved and saved.covers(fingerprint):
-            return self._with_project(saved.row)
+            is_placed = saved.row.place is None or self.projects.has_key(saved.row.place)
+            return saved.row if is_placed else await self._with_place(saved.row)
         try:
             saved = await catalog_row.read_on(session, fingerprint, saved)
         except NoSession:
@@ -289,22 +288,37 @@ class Catalog:
                 raise
             modified = fingerprint.mtime_ns / 1e9  # One unreadable file must not hide the rest.
             return Row(session.name, session.folder, fingerprint, modified, modified)
-        saved.row = self._with_project(saved.row)
+        saved.row = await self._with_place(saved.row)
         catalog_row.save(session, saved)
         return saved.row
 
+    async def _with_place(self, row: Row) -> Row:
+        record = await self._recorder.record_of(row.folder)
+        if record is None:
+            return structs.replace(row, place=None)
+        return structs.replace(
+            row, place=record.place, worktree=record.worktree, branch=record.branch
+        )
+
     def _with_project(self, row: Row) -> Row:
-        """A folder that is gone, such as a removed worktree, keeps the project that it had."""
-        if row.is_project_named or not row.cwd or (row.project and not os.path.isdir(row.cwd)):
-            return row
-        return structs.replace(row, project=self._project_of(row.cwd))
+        project = row.place and self.projects.name_of(row.place)
+        return row if project == row.project else structs.replace(row, project=project)
+
+    def _follow_projects(self) -> None:
+        """Projects may have been joined, parted or renamed since the rows were made."""
+        if self._projects_revision == self.projects.revision:
+            return
+        self._projects_revision = self.projects.revision
+        for row in [row for row in self._rows.values() if self._with_project(row) is not row]:
+            self._drop(row.name)
+            self._add(row)
 
     def _mark_stale(self, name: str) -> None:
         self._stale[name] = time.monotonic()
         self._work.fire()
 
     def _add(self, row: Row) -> None:
-        self._rows[row.name] = row
+        row = self._rows[row.name] = self._with_project(row)
         self._projects[row.project] += 1
         self._revisions[row.project] = next(self._changes)
         for clock, order in self._orders.items():
@@ -318,13 +332,3 @@ class Catalog:
                 del self._projects[row.project], self._revisions[row.project]
             for clock, order in self._orders.items():
                 del order[bisect_left(order, place_of(row, clock))]
-
-
-def _holds(project: str, place: str) -> bool:
-    return place == project or place.startswith(f"{project}/")
-
-
-def _project_named_for(folder: str) -> str | None:
-    """A byte of a path that is not UTF-8 is U+FFFD in the project's name."""
-    project = project_of(without_surrogates(folder))
-    return project and without_surrogates(project)

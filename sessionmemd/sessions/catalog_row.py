@@ -39,7 +39,10 @@ class Row(Struct, frozen=True, gc=False):
     updated: float
     cwd: str | None = None
     project: str | None = None
-    is_project_named: bool = False
+    # From `repository.json`. `place` is the key under which its project holds it for good.
+    place: str | None = None
+    worktree: str | None = None
+    branch: str | None = None
     agent: str | None = None
     parent: str | None = None
     # It is masked. `exact_title` is only for a client that has not asked for masking.
@@ -123,8 +126,6 @@ async def _read_entries(view: View, earlier: SavedRow | None) -> SavedRow:
     row = _make_row(view.session, fingerprint, header, overview)
     title = await _without_echoes(view, row.title) if overview.title_may_echo else row.title
     row = structs.replace(row, title=title, ledger_checksum=zlib.crc32(charges))
-    if earlier and earlier.row.cwd == row.cwd and not (row.project or earlier.row.is_project_named):
-        row = structs.replace(row, project=earlier.row.project)
     return SavedRow(
         _FORMAT_VERSION, row, overview, view.count, size, view.digest_of_first(view.count)
     )
@@ -158,7 +159,7 @@ async def _fold_entries(view: View, start: int, overview: Overview, charges: byt
 def _make_row(
     session: Readable, fingerprint: Fingerprint, header: Mapping[str, object], overview: Overview
 ) -> Row:
-    origin, project = origin_of(header), text_field(header, "project")
+    origin = origin_of(header)
     created = epoch_milliseconds(text_field(header, "timestamp"))
     without_messages = fingerprint.mtime_ns / 1e9 if created is None else created / 1000
     # The header of a pi file is kept as it is, so only the import's cursor tells where it is from.
@@ -173,8 +174,6 @@ def _make_row(
         started=overview.started or without_messages,
         updated=overview.updated or without_messages,
         cwd=cwd,
-        project=project or None,
-        is_project_named=bool(project),
         agent=origin.agent or overview.agent or (native.AGENT if is_imported else None),
         parent=origin.parent,
         title=overview.title,

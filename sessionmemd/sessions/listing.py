@@ -19,18 +19,21 @@ async def list_page(catalog: Catalog, request: requests.List) -> SessionPage:
     limit = min(request.limit or PAGE_SESSIONS, PAGE_SESSIONS)
     after = _read_cursor(request.cursor) if request.cursor else None
     await catalog.refresh_all(request.prefix or "")
-    rows = _select(catalog, request, after, limit + 1)
+    project = request.project and await catalog.resolve_project(request.project)
+    rows = _select(catalog, request, project, after, limit + 1)
     if not await _are_current(catalog, rows):
         await catalog.refresh_all(request.prefix or "")
-        rows = _select(catalog, request, after, limit + 1)
+        project = request.project and await catalog.resolve_project(request.project)
+        rows = _select(catalog, request, project, after, limit + 1)
     following = None
     if len(rows) > limit:
         following = "{}:{}".format(*place_of(rows[limit - 1], request.order))
     return SessionPage([_listed(row, request) for row in rows[:limit]], following)
 
 
-def _select(catalog: Catalog, request: requests.List, after: Place | None, count: int) -> list[Row]:
-    project = request.project and catalog.resolve_project(request.project)
+def _select(
+    catalog: Catalog, request: requests.List, project: str | None, after: Place | None, count: int
+) -> list[Row]:
     wanted = Filter(project, request.agent, request.from_time, request.to_time)
     rows = catalog.rows(wanted, request.order, after)
     if prefix := request.prefix:

@@ -33,7 +33,7 @@ async def report_usage(
     registry: Registry, catalog: Catalog, request: requests.Usage
 ) -> UsageReport:
     await catalog.refresh_all()
-    project = request.project and catalog.resolve_project(request.project)
+    project = request.project and await catalog.resolve_project(request.project)
     wanted = Filter(project, request.agent, request.from_time, request.to_time)
     rows = [row for row in catalog.rows(Filter()) if row.total_tokens or row.cost_total]
     rows.sort(key=lambda row: (row.started, row.created, bool(row.parent), row.updated, row.name))

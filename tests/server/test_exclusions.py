@@ -36,7 +36,6 @@ def test_folder_is_excluded_with_all_that_leads_into_it_and_with_no_restart(own_
 
 def test_nothing_is_let_in_while_a_fault_may_hide_an_exclusion(own_daemon):
     client = own_daemon.client()
-    own_daemon.config.write_text("[cache]\nmax_mb = \n")
     client.session("first").create(cwd="/app")
 
     own_daemon.config.write_text('[projects]\nexclude = "/app"\n')

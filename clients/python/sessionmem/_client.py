@@ -208,6 +208,17 @@ class Client:
         request = requests.Forget(pin_id, project_field(project), undo=undo, by=by)
         self._transport.request(request)
 
+    def projects(self) -> list[replies.Project]:
+        """List the projects that have sessions or memories, the last used first."""
+        return (self._transport.request(requests.Projects())).projects
+
+    def merge_projects(
+        self, project: Project, into: Project | None = None, *, undo: bool = False
+    ) -> replies.Merged:
+        """Make `project` part of `into`, or with `undo` a project of its own again."""
+        request = requests.MergeProjects(project_field(project), project_field(into), undo)
+        return self._transport.request(request)
+
     def redact(self, text: str, *, dry_run: bool = False) -> replies.Redacted:
         """Take a text out of the whole store, and keep it out. The reply says what held it."""
         return self._transport.request(requests.Redact(text, dry_run))

@@ -16,6 +16,7 @@ from sessionmemd.formats.agent import (
     AgentFormat,
     Author,
     Converter,
+    GitState,
     Identity,
     Keep,
     Kept,
@@ -183,6 +184,11 @@ class ClaudeCode(AgentFormat):
 
     def is_message(self, record: Fields) -> bool:
         return _is_message(record)
+
+    def git_state(self, record: Fields) -> GitState | None:
+        branch = text_field(record, "gitBranch")
+        # It writes HEAD where there is no branch, or no repository.
+        return GitState(branch=branch) if branch not in ("", "HEAD") else None
 
     def title(self, record: Fields) -> Title | None:
         if (known := _TITLES.get(text_field(record, "type"))) is None:

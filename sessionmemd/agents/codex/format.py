@@ -15,6 +15,7 @@ from sessionmemd.formats.agent import (
     AgentFormat,
     Author,
     Converter,
+    GitState,
     Identity,
     Keep,
     Kept,
@@ -240,6 +241,14 @@ class Codex(AgentFormat):
             meta = as_fields(record.get("payload"))
             plain["payload"] = {name: meta[name] for name in meta if name not in _PAGING}
         return plain
+
+    def git_state(self, record: Fields) -> GitState | None:
+        group, _, payload = _parts(record)
+        if group != "session_meta":
+            return None
+        git = as_fields(payload.get("git"))
+        names = ("repository_url", "commit_hash", "branch")
+        return GitState(*(text_field(git, name) for name in names))
 
     def title(self, record: Fields) -> Title | None:
         group, kind, payload = _parts(record)

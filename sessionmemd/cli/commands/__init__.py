@@ -24,6 +24,7 @@ SECTIONS = MappingProxyType(
         ),
         "Read": (
             ("ls", "ls"),
+            ("projects", "projects"),
             ("show", "conversation"),
             ("tree", "conversation"),
             ("notes", "notes"),

@@ -17,12 +17,11 @@ from sessionmem import (
     SessionMemError,
     places,
 )
-from sessionmem.projects import project_of
 from sessionmem.protocol.replies import Hit, Listed
 from sessionmem.protocol.tagging import enclose
 from sessionmemd.integration import autostart, excerpts
 from sessionmemd.integration.mcp import history, tools
-from sessionmemd.server.exclusions import Exclusions
+from sessionmemd.projects import paths
 from sessionmemd.settings import StartError
 
 # A search or a brief may wait so long for the daemon to catch up, and a new daemon has to load.
@@ -46,7 +45,11 @@ class Scope(NamedTuple):
         """Return the `project` of a request, which is None for all."""
         if all_projects and self.is_confined:
             raise BadRequest("this server is confined to one project; leave out `all_projects`")
-        if not all_projects and project_of(self.project) is None:
+        if (
+            not all_projects
+            and paths.is_folder(self.project)
+            and paths.is_everything(paths.real_folder(self.project))
+        ):
             raise BadRequest(
                 f"the working folder {self.project} is no project. Only search_history and "
                 "read_history work here, with all_projects=true"
@@ -61,9 +64,9 @@ def call_tool(tool: type[tools.Tool], arguments: dict[str, Any], scope: Scope) -
     except ValueError as error:
         return _failure(str(error))
     try:
-        Exclusions(places.config_home() / "sessionmemd/config.toml").check(scope.project)
         autostart.ensure_daemon()
         with Client(timeout=_ANSWER_SECONDS, retry_seconds=_RETRY_SECONDS) as client:
+            client.call("exclusions", project=scope.project)
             subject, text = _answer(client, scope, call)
         # Only absurdly long names and ids can get a text this far.
         return enclose(subject, excerpts.cut(text, _RESULT_BYTES)), False

@@ -15,6 +15,7 @@ from sessionmemd.server.handlers import (
     memory,
     messages,
     notes,
+    projects,
     search,
     sessions,
 )
@@ -52,6 +53,9 @@ HANDLERS: Mapping[type, Handler] = MappingProxyType(
         requests.Memories: memory.memories,
         requests.Remember: memory.remember,
         requests.Forget: memory.forget,
+        requests.Projects: projects.list_projects,
+        requests.MergeProjects: projects.merge,
+        requests.Exclusions: projects.check_exclusions,
         requests.List: housekeeping.list_,
         requests.Usage: housekeeping.usage,
         requests.Prune: housekeeping.prune,

@@ -36,6 +36,7 @@ class _StoredEntry(Struct):
 
 
 async def append(call: Call, request: requests.Append) -> replies.Appended:
+    call.daemon.exclusions.require_settings()
     batch = Batch([*map(bytes, request.entries)], request.expect_leaf)
     return await call.session(request.session).append(call.peer, batch)
 

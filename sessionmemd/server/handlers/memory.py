@@ -11,20 +11,20 @@ from sessionmemd.sessions.session import NoSession
 
 
 async def brief(call: Call, request: requests.Brief) -> replies.Brief:
-    call.daemon.exclusions.check(request.project)
+    await call.daemon.exclusions.check(request.project)
     with call.waiting():
         return await call.daemon.briefing.brief(request)
 
 
 async def changes(call: Call, request: requests.Changes) -> replies.Brief:
-    call.daemon.exclusions.check(request.project)
+    await call.daemon.exclusions.check(request.project)
     with call.waiting():
         return await call.daemon.briefing.changes(request)
 
 
 async def memories(call: Call, request: requests.Memories) -> replies.Memories:
     if request.project is not None:
-        call.daemon.exclusions.check(request.project)
+        await call.daemon.exclusions.check(request.project)
     with call.waiting():
         project = await _resolve(call.daemon, request.project)
         listed = await call.daemon.briefing.memories(project, request.timeout)
@@ -39,14 +39,17 @@ async def remember(call: Call, request: requests.Remember) -> replies.Remembered
         # With `everywhere`, a project only says where the line is that this one replaces.
         if request.everywhere and not request.replaces:
             raise BadRequest("give `project` or `everywhere`, not both")
-        call.daemon.exclusions.check(request.project)
+        await call.daemon.exclusions.check(request.project)
+    call.daemon.exclusions.require_settings()
+    entered = await call.daemon.projects.enter(request.project) if request.project else None
     project = await _resolve(call.daemon, request.project)
     if project == EVERYWHERE and not (request.everywhere or request.replaces):
         raise BadRequest(
             f"{request.project} is no project; name a project or a folder inside one, "
             "or pin it everywhere"
         )
-    return replies.Remembered(await call.daemon.corrections.remember(project, request))
+    key = entered.keys[0] if entered else None
+    return replies.Remembered(await call.daemon.corrections.remember(project, key, request))
 
 
 async def forget(call: Call, request: requests.Forget) -> replies.Done:

@@ -6,7 +6,7 @@ from typing import cast
 from msgspec import Raw, structs
 
 from sessionmem.protocol import jsontext, replies, requests
-from sessionmem.protocol.errors import BadRequest, SessionMemError, StorageError
+from sessionmem.protocol.errors import BadRequest, SessionMemError
 from sessionmemd.formats.fields import text_field
 from sessionmemd.notes.checkpoints import inherit_notes
 from sessionmemd.server.call import Call
@@ -17,7 +17,8 @@ _REPORTED_FAULTS = 1000
 
 
 async def create(call: Call, request: requests.Create) -> replies.Description:
-    call.daemon.exclusions.check(request.cwd, request.project)
+    await call.daemon.exclusions.check(request.cwd)
+    await call.daemon.exclusions.check(request.project)
     metadata = bytes(request.metadata).removeprefix(b"null")
     if metadata and not metadata.startswith(b"{"):
         raise BadRequest("`metadata` must be an object")
@@ -32,15 +33,15 @@ async def create(call: Call, request: requests.Create) -> replies.Description:
 async def describe(call: Call, request: requests.Describe) -> replies.Description:
     view = await call.view(request.session)
     cwd = jsontext.decode(view.index.header).get("cwd") if view.index.header else None
-    # Whoever only asks about a session must not fail for a fault in the settings.
-    try:
-        is_excluded = call.daemon.exclusions.covers(cwd)
-    except StorageError:
-        is_excluded = True
+    record = await call.daemon.recorder.record_of(view.session.folder)
+    place, worktree = (record.place, record.worktree) if record else (None, None)
+    folder = cwd if isinstance(cwd, str) else None
+    is_excluded = await call.daemon.exclusions.covers(folder, place, worktree)
     return structs.replace(_describe(view), excluded=is_excluded)
 
 
 async def fork(call: Call, request: requests.Fork) -> replies.Description:
+    call.daemon.exclusions.require_settings()
     target = call.session(request.to)
     is_retry = request.id is not None and lifecycle.header_id_of(target) == request.id
     if is_retry and not call.session(request.session).exists():

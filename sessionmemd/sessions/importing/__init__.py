@@ -8,7 +8,7 @@
 An import holds the session's write lock throughout, so two at once double nothing.
 """
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 import anyio.to_thread
 from msgspec import structs
@@ -16,7 +16,7 @@ from msgspec import structs
 from sessionmem.protocol import requests
 from sessionmem.protocol.errors import Excluded, InvalidSession
 from sessionmem.protocol.replies import Imported
-from sessionmemd.formats.agent import NoConversation
+from sessionmemd.formats.agent import GitState, NoConversation
 from sessionmemd.sessions.importing import agent_files, pi_files
 from sessionmemd.sessions.importing.source import Job, open_source
 from sessionmemd.sessions.lease import Peer
@@ -27,13 +27,13 @@ async def import_file(
     registry: Registry,
     peer: Peer,
     request: requests.Import,
-    check_folder: Callable[[str | None], None],
+    check_folder: Callable[[str, GitState | None], Awaitable[None]],
 ) -> Imported:
     """`check_folder` is given the session's `cwd`, and may raise Excluded."""
     try:
         with open_source(request.file) as source:
             opening = await anyio.to_thread.run_sync(source.read_opening)
-            check_folder(opening.identity.cwd)
+            await check_folder(opening.identity.cwd, opening.git)
             job = Job(registry, peer, source, opening, request.session, request.automatic)
             if opening.agent_format is None:
                 imported = await pi_files.import_file(job)

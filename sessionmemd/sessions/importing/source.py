@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from sessionmem.protocol import jsontext
 from sessionmem.protocol.errors import BadRequest, InvalidSession, NotFound
-from sessionmemd.formats.agent import AgentFormat, Identity, NoConversation
+from sessionmemd.formats.agent import AgentFormat, GitState, Identity, NoConversation
 from sessionmemd.formats.fields import Fields, text_field
 from sessionmemd.formats.reading import format_of
 from sessionmemd.sessions.lease import Peer
@@ -40,6 +40,7 @@ class Opening(Struct, frozen=True):
     first_record: Fields
     # The session's line in the agent's file of titles.
     title_line: bytes = b""
+    git: GitState | None = None
 
 
 class Source:
@@ -80,18 +81,20 @@ class Source:
 
     def _identify(self, agent_format: AgentFormat, records: Iterator[Fields]) -> Opening:
         times: list[float] = []
+        states: list[GitState] = []
 
-        def note_time(record: Fields) -> Fields:
+        def take_note(record: Fields) -> Fields:
             if not times and (time := agent_format.time(record)):
                 times.append(time)
+            if not states and (state := agent_format.git_state(record)):
+                states.append(state)
             return record
 
-        identity = agent_format.identify(map(note_time, records), os.path.basename(self.path))
+        identity = agent_format.identify(map(take_note, records), os.path.basename(self.path))
         titles = agent_format.titles_file(self.path)
         title_line = _last_line_with(titles, identity.id) if titles else b""
-        return Opening(
-            agent_format, identity, times[0] if times else self._modified, {}, title_line
-        )
+        time = times[0] if times else self._modified
+        return Opening(agent_format, identity, time, {}, title_line, next(iter(states), None))
 
     def _records(self) -> Iterator[Fields]:
         lines, has_records = RecordLines(), False

@@ -174,6 +174,31 @@ class SessionPage(Struct, frozen=True):
     next: str | None
 
 
+class Project(Struct, frozen=True):
+    """`sessions` leaves out subagents'. `merged` names the projects that were merged into it."""
+
+    project: str
+    folders: list[str]
+    remotes: list[str]
+    sessions: int
+    updated: float | None
+    merged: list[str]
+    excluded: bool
+
+
+class Projects(Struct, frozen=True):
+    projects: list[Project]
+
+
+class Merged(Struct, frozen=True):
+    project: str
+    changed: bool
+
+
+class Exclusions(Struct, frozen=True):
+    problems: list[str]
+
+
 class UsageRow(Struct):
     """`cost_total` is None if none was recorded, and leaves out the `unpriced_tokens`."""
 

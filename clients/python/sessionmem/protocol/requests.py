@@ -152,6 +152,20 @@ class Usage(Request[replies.UsageReport], tag="usage"):
     to_time: float | None = None
 
 
+class Projects(Request[replies.Projects], tag="projects"):
+    pass
+
+
+class MergeProjects(Request[replies.Merged], tag="merge-projects"):
+    project: Project
+    into: Project | None = None
+    undo: bool = False
+
+
+class Exclusions(Request[replies.Exclusions], tag="exclusions"):
+    project: Project | None = None
+
+
 class Fork(Request[replies.Description], tag="fork"):
     session: str
     to: str

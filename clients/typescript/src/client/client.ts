@@ -97,6 +97,19 @@ export class Client {
     return this.#transport.request("redact", { ...options, text });
   }
 
+  /** List the projects that have sessions or memories, the last used first. */
+  projects(): Promise<Reply<"projects">> {
+    return this.#transport.request("projects", {});
+  }
+
+  /** Make `project` part of `into`, or with `undo` a project of its own again. */
+  mergeProjects(
+    project: string,
+    options: Options<"merge-projects", "project">,
+  ): Promise<Reply<"merge-projects">> {
+    return this.#transport.request("merge-projects", { ...options, project });
+  }
+
   /** Remove for good the trash, and idle sessions last written over so many seconds ago. */
   prune(olderThan: number, options: Options<"prune", "older_than"> = {}): Promise<Reply<"prune">> {
     return this.#transport.request("prune", { ...options, older_than: olderThan });

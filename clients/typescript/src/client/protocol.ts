@@ -175,6 +175,16 @@ interface OnSession<Fields, Answer> {
 
 type Nothing = Record<never, never>;
 
+export interface Project {
+  project: string;
+  folders: string[];
+  remotes: string[];
+  sessions: number;
+  updated: number | null;
+  merged: string[];
+  excluded: boolean;
+}
+
 export interface Operations {
   append: OnSession<{ entries: NewEntry[]; expect_leaf?: Leaf }, { ids: string[]; leaf: Leaf }>;
   "read-path": OnSession<{ leaf?: Leaf; since?: string }, Update & { entries: Entry[] }>;
@@ -309,6 +319,12 @@ export interface Operations {
     request: { id: string; project?: string; session?: string; undo?: boolean; by?: Author };
     reply: Nothing;
   };
+  projects: { request: Nothing; reply: { projects: Project[] } };
+  "merge-projects": {
+    request: { project: string; into?: string; undo?: boolean };
+    reply: { project: string; changed: boolean };
+  };
+  exclusions: { request: { project?: string }; reply: { problems: string[] } };
   redact: {
     request: { text: string; dry_run?: boolean };
     reply: { sessions: number; entries: number; files: number; names: string[] };
