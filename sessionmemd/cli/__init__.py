@@ -16,6 +16,7 @@ from typing import Any
 import click
 
 from sessionmem.places import absolute_path
+from sessionmemd import __version__
 from sessionmemd.cli.commands import SECTIONS, LazyCommands
 from sessionmemd.cli.exits import ending_cleanly
 from sessionmemd.cli.invocation import socket_option
@@ -49,7 +50,7 @@ class _Program(click.Group):
     epilog="Exit codes: 1 refused, 2 usage, 3 no daemon, 4 damage, 5 partial import.",
 )
 @socket_option
-@click.version_option(package_name="sessionmemd")
+@click.version_option(__version__)
 def main(socket: Path | None) -> None:
     """Keep AI agents' conversations, and remember what was decided in them."""
     if socket:

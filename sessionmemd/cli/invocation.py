@@ -12,9 +12,10 @@ from typing import Any
 import click
 
 from sessionmem import Client, SessionMemError
-from sessionmem.places import absolute_path
+from sessionmem.places import absolute_path, default_socket
 from sessionmem.protocol import codec, replies
 from sessionmemd.cli.terminal import Terminal, plain
+from sessionmemd.integration.upgrades import replace_if_older
 
 # Enough to ride out a restart, without a long silence when a killed daemon left its socket.
 RETRY_SECONDS = 2
@@ -46,6 +47,7 @@ def through_socket(command: Callable[..., None]) -> Callable[..., None]:
     def run(socket: Path | None, wants_json: bool, **arguments: Any) -> None:
         out = Terminal(sys.stdout)
         socket = absolute_path(socket) if socket else None
+        replace_if_older(socket or default_socket())
         try:
             with Client(socket, retry_seconds=RETRY_SECONDS) as client:
                 command(Invocation(socket, client, out, wants_json), **arguments)

@@ -11,10 +11,11 @@ import socket
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from sessionmem import places
-from sessionmemd.integration import records, service
+from sessionmemd.integration import records, service, upgrades
 from sessionmemd.server import claims
 from sessionmemd.settings import StartError
 
@@ -34,6 +35,7 @@ def ensure_daemon(path: Path | None = None) -> None:
     """
     path = path or places.default_socket()
     if is_listening(path):
+        upgrades.replace_if_older(path)
         return
     if service.is_enabled():
         raise StartError(
@@ -44,7 +46,9 @@ def ensure_daemon(path: Path | None = None) -> None:
     while not is_listening(path):
         try:
             with claims.claim_socket(path) as lock, claims.bind(path) as listener:
-                _spawn(path, lock, listener.fileno())
+                handed = {claims.HANDOVER: f"{lock} {listener.fileno()}"}
+                environment = environment_from(login_variables(os.environ)) | handed
+                spawn(["--socket", str(path)], environment, lock, listener.fileno())
             return
         except claims.Held:
             if time.monotonic() > deadline:
@@ -76,14 +80,10 @@ def last_words() -> str | None:
     return None
 
 
-def was_started_here(pid: int) -> bool:
-    with contextlib.suppress(OSError):
-        return f"{claims.HANDOVER}=".encode() in Path(f"/proc/{pid}/environ").read_bytes()
-    return False
-
-
-def _spawn(path: Path, lock: int, listener: int) -> None:
-    serve = [sys.executable, "-P", "-m", "sessionmemd", "serve", "--socket", str(path)]
+def spawn(
+    options: list[str], environment: dict[str, str], *descriptors: int, cwd: str = "/"
+) -> None:
+    serve = [sys.executable, "-P", "-m", "sessionmemd", "serve", *options]
     with open(_open_log(), "wb") as log:
         # The shell exits at once, so the daemon is no child of the agent, nor in its session.
         subprocess.run(
@@ -91,9 +91,9 @@ def _spawn(path: Path, lock: int, listener: int) -> None:
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            pass_fds=(lock, listener),
-            cwd="/",
-            env=_environment() | {claims.HANDOVER: f"{lock} {listener}"},
+            pass_fds=descriptors,
+            cwd=cwd,
+            env=environment,
             start_new_session=True,
             check=True,
         )
@@ -111,14 +111,19 @@ def _open_log() -> int:
         return os.open(os.devnull, os.O_WRONLY)
 
 
-def _environment() -> dict[str, str]:
-    """What the service would have: a login's variables, and the file `env` beside the settings."""
-    names = _KEPT_NAMES + (() if sys.flags.ignore_environment else _PYTHON_NAMES)
-    environment = {
+def login_variables(environment: Mapping[str, str]) -> dict[str, str]:
+    return {
         name: value
-        for name, value in os.environ.items()
-        if name in names or name.startswith(_KEPT_PREFIXES)
+        for name, value in environment.items()
+        if name in _KEPT_NAMES or name.startswith(_KEPT_PREFIXES)
     }
+
+
+def environment_from(variables: Mapping[str, str]) -> dict[str, str]:
+    """Add where Python finds us, and what the service would get from the settings' file `env`."""
+    environment = {name: value for name, value in variables.items() if name not in _PYTHON_NAMES}
+    if not sys.flags.ignore_environment:
+        environment |= {name: os.environ[name] for name in _PYTHON_NAMES if name in os.environ}
     file = places.config_home() / "sessionmemd/env"
     try:
         for line in file.read_text(encoding="utf-8-sig").splitlines():

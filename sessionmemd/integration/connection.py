@@ -9,6 +9,7 @@ import time
 
 from sessionmem import places
 from sessionmem.sockets import identify_peer
+from sessionmemd.integration.upgrades import replace_if_older
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ def ask(deadline: float, op: str, **fields: object) -> dict[str, Any]:
 
 def _connect() -> socket.socket:
     path = places.default_socket()
+    replace_if_older(path)
     daemon = socket.socket(socket.AF_UNIX)
     try:
         daemon.connect(bytes(path))

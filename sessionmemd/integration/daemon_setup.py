@@ -1,21 +1,26 @@
-"""The daemon's part in `setup`: the service where systemd answers, and else a plain process."""
+"""Setting up, stopping and restarting the daemon: as systemd's service, or a plain process."""
 
-import os
-import signal
-import time
+import contextlib
+from pathlib import Path
+
+import psutil
 
 from sessionmem import Client, DaemonUnavailable, places
 from sessionmem.protocol import replies
-from sessionmemd.integration import autostart, records, service
+from sessionmemd.integration import autostart, records, replacing, service, upgrades
 from sessionmemd.integration.settings_files import read_text
 from sessionmemd.integration.wiring import SetupStep, WiringError, command
+from sessionmemd.server.succession import stop_process
 
 _ANSWER_SECONDS = 20
-_STOP_SECONDS = 20
+_REPLACE_SECONDS = 60
 
 
 def plan_setup() -> list[SetupStep]:
-    is_listening = autostart.is_listening(places.default_socket())
+    path = places.default_socket()
+    is_listening = autostart.is_listening(path)
+    if is_listening and upgrades.runs_older(path) and not service.is_enabled():
+        return [SetupStep("replace the daemon, which is older", lambda: _restart_process(path))]
     if not service.is_available():
         return [] if is_listening else [SetupStep("start the daemon", autostart.ensure_daemon)]
     is_enabled, units = service.is_enabled(), service.unit_files()
@@ -41,34 +46,82 @@ def plan_undo() -> list[SetupStep]:
     """A service or a daemon that the user started is left alone."""
     if records.read_setup().get("service") and service.is_available():
         return [SetupStep("stop the service, and remove its units", _remove_service)]
-    if service.is_enabled() or not autostart.is_listening(places.default_socket()):
+    daemon = None if service.is_enabled() else replacing.find_daemon(places.default_socket())
+    if daemon is None or not replacing.was_started_here(daemon):
         return []
-    pid = ask_status().pid
-    if not autostart.was_started_here(pid):
-        return []
-    return [SetupStep(f"stop the daemon (pid {pid})", lambda: _stop(pid))]
+    return [SetupStep(f"stop the daemon (pid {daemon.pid})", lambda: stop_process(daemon))]
 
 
-def ask_status() -> replies.Status:
-    """Raises WiringError, with the cause and the remedy, unless a daemon that can serve answers."""
+def stop(path: Path) -> bool:
+    """Return whether one was running."""
+    if not autostart.is_listening(path):
+        return False
+    if _is_systemds(path):
+        command("systemctl", "--user", "stop", service.SOCKET_UNIT, service.SERVICE_UNIT).apply()
+    else:
+        stop_process(_require_daemon(path))
+    return True
+
+
+def restart(path: Path) -> replies.Status:
+    if _is_systemds(path):
+        command("systemctl", "--user", "start", service.SOCKET_UNIT).apply()
+        command("systemctl", "--user", "restart", service.SERVICE_UNIT).apply()
+    elif autostart.is_listening(path):
+        _restart_process(path)
+    else:
+        autostart.ensure_daemon(path)
+    return ask_status(path)
+
+
+def ask_status(path: Path | None = None) -> replies.Status:
+    """Raises WiringError, with the cause and the remedy, unless a current daemon answers."""
+    path = path or places.default_socket()
     try:
-        with Client(timeout=_ANSWER_SECONDS, retry_seconds=0) as client:
-            status = client.status()
+        with Client(path, timeout=_ANSWER_SECONDS, retry_seconds=0) as client:
+            told = client.call("status")
+            if not upgrades.is_older(told["version"]):
+                return client.status()
     except DaemonUnavailable as error:
         if service.is_enabled():
             raise WiringError(f"{error.message}; see `journalctl --user -u sessionmemd`") from None
-        if autostart.is_listening(places.default_socket()):
-            raise WiringError(
-                f"{error.message}; end it, and the next hook starts another"
-            ) from None
+        if autostart.is_listening(path):
+            raise WiringError(f"{error.message}; run `sessionmemd restart`") from None
         cause = autostart.last_words()
         raise WiringError(f"the daemon can't start: {cause}" if cause else error.message) from None
-    if "read-messages" not in status.ops:
-        raise WiringError(
-            f"the daemon (pid {status.pid}) is of an older version; "
-            "stop it, and run `sessionmemd setup` again"
-        )
-    return status
+    raise WiringError(
+        f"the daemon (pid {told['pid']}) is of the older version {told['version']}; "
+        "run `sessionmemd restart`"
+    )
+
+
+def _is_systemds(path: Path) -> bool:
+    if path != places.default_socket() or not service.is_enabled():
+        return False
+    daemon = replacing.find_daemon(path)
+    return daemon is None or "LISTEN_FDS" in daemon.environ()
+
+
+def _require_daemon(path: Path) -> psutil.Process:
+    """One that is still loading has not yet signed the socket, and answers only after it has."""
+    if replacing.find_daemon(path) is None:
+        with contextlib.suppress(WiringError):
+            ask_status(path)
+    if daemon := replacing.find_daemon(path):
+        return daemon
+    raise WiringError(f"what listens at {path} is no daemon of yours")
+
+
+def _restart_process(path: Path) -> None:
+    daemon = _require_daemon(path)
+    if "LISTEN_FDS" in daemon.environ():  # Whoever holds its socket starts the next one.
+        stop_process(daemon)
+        return
+    replacing.start_successor(path, daemon)
+    replacing.wait_for_successor(path, _REPLACE_SECONDS)
+    if replacing.find_daemon(path) == daemon:
+        cause = autostart.last_words() or f"see {autostart.log_file()}"
+        raise WiringError(f"the old daemon serves on, since a new one can't start: {cause}")
 
 
 def _is_serving() -> bool:
@@ -87,11 +140,3 @@ def _remove_service() -> None:
         file.unlink(missing_ok=True)
     command("systemctl", "--user", "daemon-reload").apply()
     records.note_setup("service", False)
-
-
-def _stop(pid: int) -> None:
-    if autostart.was_started_here(pid):  # The pid may have changed hands while the user was asked.
-        os.kill(pid, signal.SIGTERM)
-    deadline = time.monotonic() + _STOP_SECONDS
-    while autostart.was_started_here(pid) and time.monotonic() < deadline:
-        time.sleep(0.02)

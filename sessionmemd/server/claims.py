@@ -17,11 +17,14 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
+from sessionmemd import __version__
 from sessionmemd.settings import StartError
+from sessionmemd.system import SOCKET_PATH_BYTES
 
 HANDOVER = "SESSIONMEMD_HANDOVER"  # The variable that names them: the lock, then the listener.
+# For a daemon that is to replace another: that one's pid, and a lock to hold until it has.
+SUCCESSION = "SESSIONMEMD_SUCCESSION"
 _PID_FILE = "daemon.pid"
-_SOCKET_PATH_BYTES = 107
 _BACKLOG = 4096
 
 
@@ -48,13 +51,13 @@ def claim_data_folder(folder: Path) -> Iterator[int]:
 def claim_socket(path: Path) -> Iterator[int]:
     """Yield the descriptor that holds the lock."""
     if handed := _handed_over():
-        _sign(handed[0])
+        _sign(handed[0], __version__)
         yield handed[0]
         return
-    if len(bytes(path)) > _SOCKET_PATH_BYTES:
+    if len(bytes(path)) > SOCKET_PATH_BYTES:
         raise StartError(
-            f"the socket path {path} is too long: {len(bytes(path))} bytes, where Linux allows "
-            f"{_SOCKET_PATH_BYTES}; choose a shorter one with --socket or SESSIONMEMD_SOCKET"
+            f"the socket path {path} is too long: {len(bytes(path))} bytes, where the limit is "
+            f"{SOCKET_PATH_BYTES}; choose a shorter one with --socket or SESSIONMEMD_SOCKET"
         )
     _make_private(path.parent)
     _refuse_if_foreign(path.parent, "socket's folder")
@@ -62,6 +65,7 @@ def claim_socket(path: Path) -> Iterator[int]:
     if not path.parent.stat().st_mode & stat.S_ISVTX:
         _refuse_if_shared(path.parent, "socket's folder")
     with _signed_lock(path.with_name(path.name + ".lock"), f"the socket {path}") as lock:
+        _sign(lock, __version__)
         yield lock
 
 
@@ -69,16 +73,24 @@ def claim_socket(path: Path) -> Iterator[int]:
 def listen_at(path: Path) -> Iterator[socket.socket]:
     """Bind a claimed socket, and remove it afterwards."""
     handed = _handed_over()
-    with socket.socket(fileno=handed[1]) if handed else bind(path) as listener:
-        ours = path.lstat()
-        try:
-            listener.listen(_BACKLOG)  # Clients are told the pid of the last to call this.
-            yield listener
-        finally:
-            # systemd replaces a socket that it finds in its place, and its own must stay.
-            with contextlib.suppress(OSError):
-                if os.path.samestat(path.lstat(), ours):
-                    path.unlink()
+    with (
+        socket.socket(fileno=handed[1]) if handed else bind(path) as listener,
+        removed_afterwards(path),
+    ):
+        listener.listen(_BACKLOG)  # Clients are told the pid of the last to call this.
+        yield listener
+
+
+@contextlib.contextmanager
+def removed_afterwards(path: Path) -> Iterator[None]:
+    """systemd or a successor may put another socket in the place of ours, and that must stay."""
+    ours = path.lstat()
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            if os.path.samestat(path.lstat(), ours):
+                path.unlink()
 
 
 @contextlib.contextmanager
@@ -149,11 +161,11 @@ def _signed_lock(file: Path, what: str) -> Iterator[int]:
         yield descriptor
 
 
-def _sign(descriptor: int) -> None:
-    # The pid only improves a message, so a full disk must not stop the start.
+def _sign(descriptor: int, *details: str) -> None:
+    """Write our pid, and any details. A full disk must not stop the start."""
     with contextlib.suppress(OSError):
         os.ftruncate(descriptor, 0)
-        os.pwrite(descriptor, b"%d\n" % os.getpid(), 0)
+        os.pwrite(descriptor, " ".join([str(os.getpid()), *details]).encode() + b"\n", 0)
 
 
 def _lock(descriptor: int, pid_file: Path, what: str) -> None:
@@ -161,8 +173,8 @@ def _lock(descriptor: int, pid_file: Path, what: str) -> None:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         holder, how = "another sessionmemd", ""
-        with contextlib.suppress(OSError, ValueError):
-            pid = int(pid_file.read_bytes())
+        with contextlib.suppress(OSError, ValueError, IndexError):
+            pid = int(pid_file.read_bytes().split()[0])
             holder, how = f"{holder} (pid {pid})", f" with `kill {pid}`"
         raise Held(f"{holder} already holds {what}; use that one, or stop it{how}") from None
     except OSError as error:  # Such as NFS, when the server's lock service is down.

@@ -3,7 +3,6 @@
 import contextlib
 import gc
 import os
-import resource
 import signal
 import socket
 import sys
@@ -12,7 +11,7 @@ from pathlib import Path
 import anyio
 import structlog
 
-from sessionmemd.server import claims, systemd
+from sessionmemd.server import claims, succession, systemd
 from sessionmemd.server.daemon import NoteTools, open_daemon
 from sessionmemd.server.listener import serve_clients
 from sessionmemd.server.logs import logging_to_stderr
@@ -22,11 +21,11 @@ from sessionmemd.settings import Settings, StartError
 from sessionmemd.storage.disk import Disk
 from sessionmemd.storage.posix import PosixDisk, skip_sync
 from sessionmemd.storage.sync_threads import SyncThreads
+from sessionmemd.system import raise_descriptor_limit
 from sessionmemd.workers.nursery import Nursery
 
 log = structlog.get_logger()
 
-_DESCRIPTORS = 65_536
 # While a thread computes, the loop waits this long for the GIL after each of its system calls.
 _GIL_TURN_SECONDS = 0.0001
 
@@ -34,7 +33,7 @@ _GIL_TURN_SECONDS = 0.0001
 def serve(socket_path: Path, data_dir: Path, settings: Settings, config: Path) -> None:
     """Run until SIGTERM or SIGINT. The file `config` need not exist. Raises StartError."""
     os.umask(0o077)
-    _raise_descriptor_limit()
+    raise_descriptor_limit()
     return_large_blocks_at_once()
     sys.setswitchinterval(_GIL_TURN_SECONDS)
     # Until the loop handles them, there is nothing to finish.
@@ -45,8 +44,13 @@ def serve(socket_path: Path, data_dir: Path, settings: Settings, config: Path) -
             listener = systemd.inherited_listener()
             if listener and isinstance(address := listener.getsockname(), str):
                 socket_path = Path(address)
-            folder = stack.enter_context(claims.claim_data_folder(data_dir))
-            stack.enter_context(claims.claim_socket(socket_path))
+            with contextlib.ExitStack() as replacing:
+                if order := os.environ.get(claims.SUCCESSION):
+                    predecessor, turn = map(int, order.split())
+                    replacing.callback(os.close, turn)
+                    listener = stack.enter_context(succession.take_over(socket_path, predecessor))
+                folder = stack.enter_context(claims.claim_data_folder(data_dir))
+                stack.enter_context(claims.claim_socket(socket_path))
             disk = PosixDisk(
                 data_dir, folder, SyncThreads().run if settings.storage.fsync else skip_sync
             )
@@ -62,6 +66,7 @@ def serve(socket_path: Path, data_dir: Path, settings: Settings, config: Path) -
             anyio.run(
                 _run,
                 listener,
+                socket_path,
                 disk,
                 settings,
                 tools,
@@ -75,6 +80,7 @@ def serve(socket_path: Path, data_dir: Path, settings: Settings, config: Path) -
 
 async def _run(
     listener: socket.socket,
+    socket_path: Path,
     disk: Disk,
     settings: Settings,
     tools: NoteTools,
@@ -93,7 +99,7 @@ async def _run(
                 systemd.notify("READY=1")
                 log.info(
                     "listening",
-                    socket=os.fsdecode(listener.getsockname()),
+                    socket=os.fsdecode(socket_path),
                     data_dir=disk.absolute(""),
                     tokenizer=tools.counter.name,
                 )
@@ -106,8 +112,3 @@ async def _run(
 
 def _exit_quietly(number: int, frame: object) -> None:
     raise SystemExit(0)
-
-
-def _raise_descriptor_limit() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _DESCRIPTORS)), hard))

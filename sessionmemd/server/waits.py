@@ -1,30 +1,25 @@
-"""Requests that wait. They are limited in number, and end when their client or the daemon does.
-
-A client that has only stopped sending still wants its answer, yet reads as end of file too.
-Only POLLHUP tells of a full close, and the event loop does not watch for that alone; this does.
-"""
+"""Requests that wait. They are limited in number, and end with their client or the daemon."""
 
 import contextlib
-import select
 from collections.abc import Iterator
 
 import anyio
 
 from sessionmem.protocol.errors import Busy
 from sessionmemd.server.channel import PeerGone
+from sessionmemd.system import Hangups
 
 
 class Waits:
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self._hangups = select.epoll()
+        self._hangups = Hangups()
         self._scopes: dict[int, anyio.CancelScope] = {}
         self._stopping = False
 
     async def watch(self) -> None:
         while True:
-            await anyio.wait_readable(self._hangups.fileno())
-            for descriptor, _ in self._hangups.poll(0):
+            for descriptor in await self._hangups.wait():
                 self._scopes[descriptor].cancel()
 
     @contextlib.contextmanager
@@ -35,7 +30,7 @@ class Waits:
                 f"{self._limit} requests are already waiting (limits.waiters); try again shortly",
                 {"limit": self._limit},
             )
-        self._hangups.register(descriptor, select.EPOLLONESHOT)
+        self._hangups.add(descriptor)
         try:
             with anyio.CancelScope() as scope:
                 self._scopes[descriptor] = scope
@@ -43,7 +38,7 @@ class Waits:
                     scope.cancel()
                 yield
         finally:
-            self._hangups.unregister(descriptor)
+            self._hangups.remove(descriptor)
             del self._scopes[descriptor]
         if scope.cancelled_caught and self._stopping:
             raise Busy("the daemon is stopping; try again when it is back")

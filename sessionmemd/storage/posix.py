@@ -12,6 +12,7 @@ from typing import TypeAlias
 import aiofiles
 import anyio
 
+from sessionmemd import system
 from sessionmemd.storage.disk import Disk, File, StrayFile
 from sessionmemd.storage.fingerprint import Fingerprint
 
@@ -19,7 +20,7 @@ Sync: TypeAlias = Callable[[Callable[[int], None], int], Awaitable[None]]
 """Runs a blocking sync call on a descriptor, or declines to."""
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-_PASSAGE = _FOLDER | os.O_PATH
+_PASSAGE = _FOLDER | system.PASSING_THROUGH
 # Without O_NONBLOCK, a FIFO in a file's place would hang the daemon in open().
 _FILE = os.O_NOFOLLOW | os.O_NONBLOCK
 _APPEND = os.O_RDWR | os.O_APPEND
@@ -50,7 +51,7 @@ class PosixFile(File):
         os.ftruncate(self.descriptor, size)
 
     def sync(self) -> Awaitable[None]:
-        return self._sync(os.fdatasync, self.descriptor)
+        return self._sync(system.sync_data, self.descriptor)
 
     def close(self) -> None:
         descriptor, self.descriptor = self.descriptor, -1
@@ -126,14 +127,14 @@ class PosixDisk(Disk):
     def remove(self, path: str) -> None:
         parent, _, name = path.rpartition("/")
         with contextlib.suppress(FileNotFoundError), self._folder(parent) as folder:
-            try:
-                os.unlink(name, dir_fd=folder)
-            except IsADirectoryError:
+            if stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
                 shutil.rmtree(name, dir_fd=folder)
+            else:
+                os.unlink(name, dir_fd=folder)
 
     async def sync_folder(self, path: str) -> None:
         with self._folder(path) as folder:
-            await self._sync(os.fsync, folder)
+            await self._sync(system.sync_all, folder)
 
     def free_bytes(self) -> int:
         volume = os.fstatvfs(self._descriptor)
@@ -166,7 +167,7 @@ class PosixDisk(Disk):
                 parent = child
             return os.open(name, flags, 0o600, dir_fd=parent)
         except OSError as error:
-            if error.errno in (errno.ELOOP, errno.ENOTDIR, errno.ENXIO):
+            if error.errno in (errno.ELOOP, errno.ENOTDIR, errno.ENXIO, errno.EOPNOTSUPP):
                 reason = "A symbolic link or a stray file is in the way"
                 raise StrayFile(error.errno, reason, self.absolute(path)) from None
             raise OSError(error.errno, error.strerror, self.absolute(path)) from None

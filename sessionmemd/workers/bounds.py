@@ -4,13 +4,12 @@ import contextlib
 import os
 import resource
 import signal
-import sys
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from msgspec import Struct
 
 from sessionmem.protocol.limits import REQUEST_BYTES
+from sessionmemd.system import address_space_bytes, peak_memory_bytes
 
 _MIB = 1024 * 1024
 _SECONDS_PER_MIB = 2
@@ -42,8 +41,8 @@ class Guard:
 
     def __init__(self, on_overflow: Callable[[], None]) -> None:
         self._on_overflow = on_overflow
-        self._first_peak = _peak_bytes()
-        self._first_address_space = _address_space_bytes()
+        self._first_peak = peak_memory_bytes()
+        self._first_address_space = address_space_bytes()
         self._allowed: Bounds | None = None
         self._checks = 0
         self._address_limit = resource.getrlimit(resource.RLIMIT_AS)
@@ -57,7 +56,7 @@ class Guard:
     def is_spent(self) -> bool:
         """Neither a lowered priority nor a grown heap can be undone, except by a new process."""
         was_slow = self._checks * _CHECK_SECONDS >= _SLOW_SECONDS
-        return was_slow or _peak_bytes() - self._first_peak > _KEPT_BYTES
+        return was_slow or peak_memory_bytes() - self._first_peak > _KEPT_BYTES
 
     @contextlib.contextmanager
     def enforcing(self) -> Iterator[None]:
@@ -82,7 +81,7 @@ class Guard:
         self._allowed = bounds
 
     def _check(self, number: int, frame: object) -> None:
-        if self._allowed and _peak_bytes() - self._first_peak > self._allowed.memory_bytes:
+        if self._allowed and peak_memory_bytes() - self._first_peak > self._allowed.memory_bytes:
             self._on_overflow()
         self._checks += 1
         if self._checks == round(_SLOW_SECONDS / _CHECK_SECONDS):
@@ -96,14 +95,3 @@ class Guard:
         soft, hard = self._address_limit
         if soft == resource.RLIM_INFINITY or wanted < soft:
             resource.setrlimit(resource.RLIMIT_AS, (wanted, hard))
-
-
-def _address_space_bytes() -> int | None:
-    if sys.platform != "linux":
-        return None
-    return int(Path("/proc/self/statm").read_bytes().split()[0]) * resource.getpagesize()
-
-
-def _peak_bytes() -> int:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.agents.user import User
 from tests.support.outside import TOOL_PATH, program
 from tests.support.pi_cli import PACKAGE, node
 
@@ -50,12 +49,3 @@ def test_types_of_the_node_client_still_fit(released, current, tmp_path):
     compiler = [PACKAGE / "node_modules/.bin/tsc", "--project", tmp_path]
     outcome = subprocess.run(compiler, env={"PATH": TOOL_PATH}, capture_output=True, text=True)
     assert outcome.returncode == 0, outcome.stdout + outcome.stderr
-
-
-def test_setup_tells_of_a_released_daemon_that_still_runs(released, new_daemon):
-    daemon = released.daemon(new_daemon).start()
-    with User() as user:
-        user.env["SESSIONMEMD_SOCKET"] = str(daemon.socket)
-        user.add_program("codex", "exit 1")
-        refusal = user.run("setup", "--yes", code=1).stderr
-    assert f"(pid {daemon.process.pid}) is of an older version" in refusal

@@ -46,6 +46,8 @@ SECTIONS = MappingProxyType(
         "Look after": (
             ("doctor", "setup"),
             ("status", "status"),
+            ("stop", "stopping"),
+            ("restart", "stopping"),
             ("check", "damage"),
             ("repair", "damage"),
             ("call", "call"),

@@ -1,17 +1,14 @@
 """The store and the daemon as a whole."""
 
 import asyncio
-import importlib.metadata
 import os
 import time
 
 from sessionmem.protocol import replies, requests
 from sessionmem.protocol.codec import OPERATIONS
+from sessionmemd import __version__
 from sessionmemd.server.call import Call
 from sessionmemd.sessions import listing, pruning, spending
-
-# Read now: after an upgrade, the files on disk are no longer the code that is running.
-_VERSION = importlib.metadata.version("sessionmemd")
 
 
 async def list_(call: Call, request: requests.List) -> replies.SessionPage:
@@ -33,7 +30,7 @@ async def prune(call: Call, request: requests.Prune) -> replies.Pruned:
 async def status(call: Call, request: requests.Status) -> replies.Status:
     daemon = call.daemon
     return replies.Status(
-        version=_VERSION,
+        version=__version__,
         ops=list(OPERATIONS),
         tokenizer=daemon.worker.counter.name,
         pid=os.getpid(),
