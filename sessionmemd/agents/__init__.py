@@ -3,10 +3,11 @@
 A folder holds these *parts*, each a module with one subclass of the base that is named here:
 
     format     how a record reads                       formats.agent.AgentFormat
-    history    where its sessions are, and in what      formats.history.History
+    history    where its sessions are, and in what      sources.history.History
     hooks      its dialect of hooks, if it runs ours    integration.dialect.HookDialect
     wiring     what `setup` changes                     integration.wiring.Wiring
     resume     how a session goes on in it              integration.resuming.Target
+    headless   how to ask it as a model, if we can      see `sessionmemd.model`
 
 A part is imported only when it is asked for. The hook imports this module at every turn, so it
 imports nothing slow, and neither does a folder's `__init__.py`.
@@ -27,12 +28,16 @@ if TYPE_CHECKING:
 
 
 class Agent:
-    """`name` is in `--agent` and in session names, and `program` is the command on PATH."""
+    """`name` is in `--agent` and in session names, and `program` is the command on PATH.
 
-    def __init__(self, name: str, title: str, program: str) -> None:
+    `folder_variable` is where it tells an MCP server the session's folder, if it does.
+    """
+
+    def __init__(self, name: str, title: str, program: str, folder_variable: str = "") -> None:
         self.name = name
         self.title = title
         self.program = program
+        self.folder_variable = folder_variable
         self._folder = name.replace("-", "_")
 
     def has(self, part: str) -> bool:
@@ -49,7 +54,7 @@ class Agent:
 
 
 AGENTS = (
-    Agent("claude-code", "Claude Code", program="claude"),
+    Agent("claude-code", "Claude Code", program="claude", folder_variable="CLAUDE_PROJECT_DIR"),
     Agent("codex", "Codex", program="codex"),
     Agent("pi", "pi", program="pi"),
 )

@@ -7,12 +7,12 @@ from typing import Any, TypedDict
 
 import click
 
+from sessionmemd.agents import AGENTS, find_agent
 from sessionmemd.cli.invocation import Invocation
 from sessionmemd.cli.names import find_project
 from sessionmemd.cli.periods import Period, parse_period
 
-# `ls` has no room for the longer name.
-_CLAUDE_CODE, _CLAUDE = "claude-code", "claude"
+_AGENT_NAMES = ", ".join(agent.name for agent in AGENTS)
 
 
 class Filters(TypedDict):
@@ -28,7 +28,7 @@ def with_filters(command: Callable[..., None]) -> Callable[..., None]:
     """Add the four options to a command, and pass them to it as `filters`."""
 
     @click.option("--project", metavar="NAME", help="Only this project: its name, or a folder.")
-    @click.option("--agent", metavar="NAME", help="Only this agent: pi, claude-code or codex.")
+    @click.option("--agent", metavar="NAME", help=f"Only this agent: {_AGENT_NAMES}.")
     @click.option(
         "--since", type=_period, metavar="WHEN", help="From then on: 3d, monday, 2026-03-09."
     )
@@ -48,7 +48,7 @@ def with_filters(command: Callable[..., None]) -> Callable[..., None]:
             raise click.UsageError("--since is later than --until, so nothing lies between them.")
         filters = Filters(
             project=None if project is None else find_project(invocation.client, project),
-            agent=_CLAUDE_CODE if agent == _CLAUDE else agent,
+            agent=known.name if (known := find_agent(agent)) else agent,
             from_time=since.start if since else None,
             to_time=until.end if until else None,
         )
@@ -63,7 +63,8 @@ def is_filtered(filters: Filters) -> bool:
 
 def short_agent(agent: str | None) -> str:
     """Return the shortest name that --agent takes."""
-    return _CLAUDE if agent == _CLAUDE_CODE else agent or ""
+    known = find_agent(agent)
+    return min(known.name, known.program, key=len) if known else agent or ""
 
 
 def _period(text: str) -> Period:

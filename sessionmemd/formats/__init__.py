@@ -1,8 +1,10 @@
 """Every agent's records, read in one way. Pure logic, on decoded JSON of no promised shape.
 
 - `message`: a message in no dialect, with who really said it.
-- `reading`: the list of formats, and `read_entry` and `read_message`, which give that message.
-- `claude_code`, `codex` and `pi`: one module for each agent. `agent` says what one provides.
+- `reading`: `read_entry` and `read_message`, which give that message, by each agent's format.
+- `agent`: what the `format.py` in an agent's folder provides.
+- `native`: our own entries, and the format of the agent that shares them.
+- `stems`: rewinds among records that are linked by `parentUuid`.
 - `model_apis`: the shapes of OpenAI and Anthropic, which those build on, and unknown shapes.
 - `wrappers`: a person's words, apart from a harness's.
 - `tools` and `tasks`: what a call does, and the to-do list that calls keep.

@@ -1,11 +1,11 @@
-"""What the module of one agent's format provides. docs/architecture.md has a small example.
+"""What an agent's `format.py` provides. docs/architecture.md has a small example.
 
-A *record* is one line of the agent's own file, decoded. An imported record is stored unchanged
-inside an *entry* of our transcript, whose `dialect` names the format.
+A *record* is one decoded line of the agent's file, or what its `History` makes of a document or of
+rows. It is stored unchanged inside an *entry* of our transcript, whose `dialect` names the format.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from enum import Enum, IntEnum, auto
 from typing import ClassVar
 
@@ -72,6 +72,8 @@ class Identity(Struct, frozen=True):
     id: str
     cwd: str
     parents: tuple[str, ...] = ()
+    # A project's name, which then shares nothing with the folder's or any other project.
+    project: str = ""
 
 
 class NoConversation(Exception):
@@ -97,10 +99,14 @@ class Kept(Struct, frozen=True):
     key: str = ""
     # The record undoes earlier ones. Given the branch's records, newest first, this says how many.
     undoes: Callable[[Iterator[Fields]], int] | None = None
+    # In an agent's own tree, the key of the record that it goes on from.
+    follows: str = ""
     # What it spent, where only the records before it can tell.
     usage: Usage | None = None
     # It looks like a prompt, but another agent wrote it.
     from_agent: bool = False
+    # It is a prompt that a script sent, where only the records before it can tell.
+    by_script: bool = False
 
 
 class Converter(Struct):
@@ -121,12 +127,12 @@ class AgentFormat(ABC):
     converter: ClassVar[type[Converter]]
 
     @abstractmethod
-    def folders(self, environment: Mapping[str, str], home: str) -> list[str]:
-        """Return the folders in which the agent keeps its history."""
-
-    @abstractmethod
     def recognizes(self, record: Fields) -> bool:
-        """Tell whether this can only be one of the agent's records."""
+        """Tell whether this can only be one of the agent's records, or its whole document."""
+
+    def accepts(self, record: Fields) -> bool:
+        """The same for a file that is known to be the agent's, as by the folder that it is in."""
+        return self.recognizes(record)
 
     @abstractmethod
     def identify(self, records: Iterator[Fields], file_name: str) -> Identity:
@@ -154,11 +160,16 @@ class AgentFormat(ABC):
     def title(self, record: Fields) -> Title | None:
         return None
 
-    def titles_file(self, path: str) -> str | None:
-        """Return the file, if any, in which the agent keeps the title of the session at `path`.
+    def sent_part(self, record: Fields) -> Fields | None:
+        """Return the message inside a record as its API is sent it, or None to go by `read`."""
+        return None
 
-        The last record there that holds the session's id is given to `title`.
-        """
+    def can_rewind(self, record: Fields) -> bool:
+        """For a format that clients append in a line: see `formats.stems`."""
+        return False
+
+    def imported_name(self, name: str) -> str | None:
+        """Return the name that an import gives to what a client has stored under `name`."""
         return None
 
     def usage(self, record: Fields) -> Usage | None:

@@ -1,16 +1,12 @@
-"""pi, whose session format is our own: its entries are stored as they are, with no conversion.
+"""Our own entries, which have pi's format: what they add to the shapes of the model APIs."""
 
-So this is no `AgentFormat`. It reads what pi adds to the shapes of the model APIs.
-"""
-
-import hashlib
-import posixpath
-from collections.abc import Mapping
+from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import replace
 
 from msgspec import structs
 
-from sessionmemd.formats.agent import Usage
+from sessionmemd.formats.agent import AgentFormat, Identity, Usage
 from sessionmemd.formats.fields import (
     Fields,
     as_fields,
@@ -23,22 +19,30 @@ from sessionmemd.formats.message import Message
 from sessionmemd.formats.model_apis import read_api_message
 from sessionmemd.formats.tools import ToolResult, is_own_tool, read_call, read_result
 
-AGENT = "pi"
 
+class NativeFormat(AgentFormat):
+    """Of the one agent whose files are transcripts already, and so need no converter or dialect.
 
-def folders(environment: Mapping[str, str], home: str) -> list[str]:
-    agent_folder = environment.get("PI_CODING_AGENT_DIR") or posixpath.join(home, ".pi", "agent")
-    chosen = environment.get("PI_CODING_AGENT_SESSION_DIR")
-    return [posixpath.join(agent_folder, "sessions"), *([chosen] if chosen else [])]
-
-
-def qualified_name(header: Fields) -> str:
-    """Return the name for a session whose id is taken: pi's ids are unique only within a folder.
-
-    The pi extension computes the same name.
+    A session has its header's id as its name, and those ids are unique only within a folder.
     """
-    origin = f"{text_field(header, 'cwd')}\n{text_field(header, 'timestamp')}"
-    return f"{text_field(header, 'id')}@{hashlib.sha256(origin.encode()).hexdigest()[:12]}"
+
+    @abstractmethod
+    def wrote(self, message: Fields) -> bool:
+        """Tell the agent's own message from one that another client has appended."""
+
+    @abstractmethod
+    def qualified_name(self, header: Fields) -> str:
+        """Return the name for a session whose id is taken."""
+
+    def identify(self, records: Iterator[Fields], file_name: str) -> Identity:
+        header = next(records, {})
+        return Identity(text_field(header, "id"), text_field(header, "cwd"))
+
+    def read(self, entry_id: str, record: Fields) -> Message:
+        return read(entry_id, record)
+
+    def usage(self, record: Fields) -> Usage | None:
+        return usage(record)
 
 
 def read(entry_id: str, fields: Fields) -> Message:

@@ -9,7 +9,7 @@ from sessionmemd.formats import native
 from sessionmemd.formats.agent import AgentFormat, Author, Title, Usage
 from sessionmemd.formats.fields import Fields, as_fields, text_field
 from sessionmemd.formats.message import Message
-from sessionmemd.formats.reading import read_entry, record_in, time_of
+from sessionmemd.formats.reading import native_format, read_entry, record_in, time_of
 from sessionmemd.formats.wrappers import split_wrappers
 from sessionmemd.masking import WITHOUT_PRIVATE, scrub
 from sessionmemd.masking.echoes import is_unlike_words
@@ -81,8 +81,8 @@ class Overview(Struct):
         if agent_format:
             self.agent = agent_format.agent
             self.cwd = self.cwd or text_field(record, "cwd") or None
-        elif self.agent is None and "provider" in record and "model" in record:
-            self.agent = native.AGENT
+        elif self.agent is None and native_format().wrote(record):
+            self.agent = native_format().agent
         if entry.get("type") == "message" and _is_message(agent_format, record):
             self._count_message(entry, time)
         elif title := _title_in(entry, agent_format, record):

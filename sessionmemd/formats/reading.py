@@ -10,9 +10,10 @@ from sessionmemd.formats import native
 from sessionmemd.formats.agent import AgentFormat
 from sessionmemd.formats.fields import Fields, as_fields, read_time, text_field
 from sessionmemd.formats.message import Message
+from sessionmemd.formats.native import NativeFormat
 
 # The entries that pi turns into messages, with the role that it gives each.
-_PI_ROLES = {
+_NATIVE_ROLES = {
     "custom_message": "custom",
     "branch_summary": "branchSummary",
     "compaction": "compactionSummary",
@@ -21,31 +22,36 @@ _PI_ROLES = {
 
 @functools.cache
 def formats() -> Mapping[str, AgentFormat]:
-    """Return each registered agent's format, by its dialect."""
-    loaded = (agent.load("format", AgentFormat)() for agent in AGENTS if agent.has("format"))
-    return {each.dialect: each for each in loaded}
+    """Return each registered agent's format, by the agent's name."""
+    return {agent.name: agent.load("format", AgentFormat)() for agent in AGENTS}
+
+
+@functools.cache
+def native_format() -> NativeFormat:
+    return next(each for each in formats().values() if isinstance(each, NativeFormat))
+
+
+@functools.cache
+def dialects() -> Mapping[str, AgentFormat]:
+    """Return the formats whose records are stored inside entries, by `dialect`."""
+    return {each.dialect: each for each in formats().values() if each is not native_format()}
 
 
 def format_of(record: Fields) -> AgentFormat | None:
-    """Tell a record's format by its shape."""
-    for each in formats().values():
-        if each.recognizes(record):
-            return each
+    """Tell a stored record's format by its shape. Most are a model API's, and have a `role`."""
+    if "role" not in record:
+        for each in dialects().values():
+            if each.recognizes(record):
+                return each
     return None
 
 
-def history_folders(environment: Mapping[str, str], home: str) -> dict[str, list[str]]:
-    """Return the folders in which each known agent would keep its history."""
-    folders = {each.agent: each.folders(environment, home) for each in formats().values()}
-    return folders | {native.AGENT: native.folders(environment, home)}
-
-
 def record_in(entry: Fields) -> tuple[AgentFormat | None, Fields]:
-    """Return the agent's record that an entry holds, with its format, or None for pi's own."""
+    """Return the agent's record that an entry holds, with its format, or None for a native one."""
     record = as_fields(entry.get("message" if entry.get("type") == "message" else "record"))
     if not record:
         return None, record
-    return formats().get(text_field(entry, "dialect")) or format_of(record), record
+    return dialects().get(text_field(entry, "dialect")) or format_of(record), record
 
 
 def read_message(entry_id: str, message: object) -> Message:
@@ -60,12 +66,14 @@ def read_entry(entry: Fields) -> Message | None:
     agent_format, record = record_in(entry)
     if kind == "message":
         message = _read_record(entry_id, agent_format, record)
-    elif kind in _PI_ROLES:
-        message = native.read(entry_id, {"content": "", **entry, "role": _PI_ROLES[kind]})
+    elif kind in _NATIVE_ROLES:
+        message = native.read(entry_id, {"content": "", **entry, "role": _NATIVE_ROLES[kind]})
     else:
         return None
     if entry.get("fromAgent"):
         message = message.as_injected()
+    elif entry.get("byScript"):
+        message = replace(message, by_script=True)
     return replace(message, time=time_of(entry, agent_format, record))
 
 

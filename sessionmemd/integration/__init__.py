@@ -1,8 +1,10 @@
-"""Plugging the daemon into Claude Code, Codex and pi. All of it is a client of the socket.
+"""What all agents share in being plugged in. All of it is a client of the socket.
 
 What the agents run. It starts at every turn, so it imports only the standard library:
 
     hook        answers one event of an agent
+    dialect     what an agent's `hooks.py` provides: what its events mean, and how to answer
+    backlog     finding the sessions that the hooks have missed
     connection  a bare connection with a deadline, which starts the daemon if need be
     records     what one hook leaves for the next, and for `doctor`
     autostart   starting exactly one daemon where systemd does not; loaded only if none answers
@@ -10,17 +12,17 @@ What the agents run. It starts at every turn, so it imports only the standard li
 What models are given:
 
     mcp/       the MCP server and its four tools
+    resuming   what an agent's `resume.py` provides
     excerpts   stored text, cut to size
 
 What `setup` and `doctor` do:
 
-    wiring                   what each agent's module provides, and the changes that it plans
-    claude_code, codex, pi   one agent each
-    hook_settings            our entries in the `hooks` setting, which two agents share
+    wiring                   what an agent's `wiring.py` provides, and the changes that it plans
+    hook_settings            our entries in the `hooks` setting, which several agents share
     settings_files           editing their files, with `json_edit` and `toml_edit`
-    rpc                      one question to Codex, or to our own MCP server
-    checkup                  the list of agents, and what `doctor` finds out
+    rpc                      one question to an agent, or to our own MCP server
+    checkup                  what `doctor` finds out
     daemon_setup             getting a daemon going, with `service` for the systemd user units
 
-`units/` and `pi_package/` hold links into the repository, which a build copies into the wheel.
+`units/` holds links into the repository, which a build copies into the wheel.
 """

@@ -7,10 +7,14 @@ from pathlib import Path
 
 import zstandard
 
-from sessionmemd.formats.reading import history_folders
+from sessionmem.protocol import jsontext
+from sessionmem.protocol.errors import SessionMemError
+from sessionmemd.sources.database import is_database, open_database
+from sessionmemd.sources.history import histories
 from sessionmemd.transcript.redactor import spellings
 
 _PIECE_BYTES = 4 * 1024 * 1024
+_JOURNALS = ("-wal", "-shm")  # They are read through their database.
 
 
 def files_that_hold(text: str) -> list[Path]:
@@ -19,18 +23,20 @@ def files_that_hold(text: str) -> list[Path]:
 
 
 def _history_files() -> Iterator[Path]:
-    for folders in history_folders(os.environ, os.path.expanduser("~")).values():
-        for top in (Path(folder).expanduser() for folder in folders):
+    for history in histories().values():
+        for top in history.folders():
             # Agents keep a list of all typed prompts beside their sessions.
             yield from top.parent.glob("*.jsonl")
             for folder, _, names in os.walk(top, followlinks=True):
-                yield from (Path(folder, name) for name in names)
+                yield from (Path(folder, name) for name in names if not name.endswith(_JOURNALS))
 
 
 def _holds(file: Path, wanted: set[bytes]) -> bool:
     overlap, tail = max(map(len, wanted)), b""
     if not file.is_file():
         return False
+    if is_database(file):
+        return _rows_hold(file, wanted)
     opener = zstandard.open if file.suffix == ".zst" else open
     with contextlib.suppress(OSError, zstandard.ZstdError), opener(file, "rb") as stream:
         while piece := stream.read(_PIECE_BYTES):
@@ -38,4 +44,13 @@ def _holds(file: Path, wanted: set[bytes]) -> bool:
             if any(spelling in piece for spelling in wanted):
                 return True
             tail = piece[-overlap:]
+    return False
+
+
+def _rows_hold(file: Path, wanted: set[bytes]) -> bool:
+    with contextlib.suppress(SessionMemError), open_database(file) as (_, history, database):
+        for conversation in list(history.conversations(database)):
+            for line in map(jsontext.encode, history.records(database, conversation)):
+                if any(spelling in line for spelling in wanted):
+                    return True
     return False

@@ -36,12 +36,10 @@ _THINKING = frozenset({"thinking", "redacted_thinking", "reasoning", "compaction
 def sent_part(message: object) -> Fields:
     """Return what goes to the model's API, out of the record that an agent may wrap it in."""
     record = as_fields(message)
-    if format_of(record) is None:
+    if (agent_format := format_of(record)) is None:
         return record
-    if "payload" in record:
-        return as_fields(record["payload"]) if record.get("type") == "response_item" else {}
-    if record.get("type") in ("user", "assistant"):
-        return as_fields(record.get("message"))
+    if (sent := agent_format.sent_part(record)) is not None:
+        return sent
     text = read_message("", record).full_text()
     return {"type": "attachment", "text": text} if text else {}
 

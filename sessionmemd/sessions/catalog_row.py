@@ -12,9 +12,9 @@ import msgspec
 from msgspec import Struct, structs
 
 from sessionmem.protocol.errors import InvalidSession, TooLarge
-from sessionmemd.formats import native
 from sessionmemd.formats.fields import text_field
 from sessionmemd.formats.overview import Overview, origin_of
+from sessionmemd.formats.reading import native_format
 from sessionmemd.sessions import folders, ledger, rewrite
 from sessionmemd.sessions.session import Session
 from sessionmemd.sessions.view import Readable, View
@@ -174,7 +174,7 @@ def _make_row(
         started=overview.started or without_messages,
         updated=overview.updated or without_messages,
         cwd=cwd,
-        agent=origin.agent or overview.agent or (native.AGENT if is_imported else None),
+        agent=origin.agent or overview.agent or (native_format().agent if is_imported else None),
         parent=origin.parent,
         title=overview.title,
         exact_title=overview.exact_title,

@@ -6,11 +6,9 @@ only while the session does not exist, so it can be made before the removal and 
 
 import contextlib
 import hashlib
-import posixpath
-from urllib.parse import unquote
 
-from sessionmemd.agents.claude_code.format import ClaudeCode
 from sessionmemd.formats.fields import Fields, text_field
+from sessionmemd.formats.reading import formats
 from sessionmemd.sessions import folders
 from sessionmemd.storage.disk import Disk
 
@@ -18,8 +16,8 @@ REMOVED = "removed"
 _FORMAT_VERSION = 1
 
 
-def pi_key(header: Fields) -> str:
-    """pi's ids are unique only within a folder. The other agents' key is the default name."""
+def native_key(header: Fields) -> str:
+    """A native id is unique only within a folder. The other agents' key is the default name."""
     return f"{text_field(header, 'id')}\n{text_field(header, 'cwd')}"
 
 
@@ -39,22 +37,24 @@ async def note_removal(disk: Disk, name: str, folder: str) -> None:
 
 
 def key_of(name: str, header: Fields) -> str | None:
-    header_id, parts = text_field(header, "id"), name.split("/")
+    header_id = text_field(header, "id")
     if not header_id:
         return None
     if agent := text_field(header, "agent"):
         return f"{text_field(header, 'parent') or agent}/{header_id}"
-    if parts[0] == ClaudeCode.dialect and len(parts) in (3, 4):
-        # `DaemonStore` names it claude/PROJECT/SESSION, with any subagent's path after that.
-        below = [posixpath.basename(unquote(part)).removeprefix("agent-") for part in parts[3:]]
-        return "/".join([ClaudeCode.agent, parts[2], *below])
-    return pi_key(header) if name.partition("@")[0] == header_id.partition("@")[0] else None
+    for agent_format in formats().values():
+        if imported := agent_format.imported_name(name):
+            return imported
+    return native_key(header) if name.partition("@")[0] == header_id.partition("@")[0] else None
 
 
 def parent_by_name(name: str) -> str | None:
     """`DaemonStore` tells a subagent's parent only by the name that it gives the session."""
-    parts = name.split("/")
-    return "/".join(parts[:3]) if parts[0] == ClaudeCode.dialect and len(parts) == 4 else None
+    parent = name.rpartition("/")[0]
+    is_below = any(
+        each.imported_name(name) and each.imported_name(parent) for each in formats().values()
+    )
+    return parent if is_below else None
 
 
 def _mark(key: str) -> str:

@@ -53,6 +53,8 @@ class Conversion:
         self._pending: dict[str, bytes] = {}
         self._inherited: Container[str] = ()
         self._old_leaf = self._tip = self._written = stored.tree.id_at(stored.tree.leaf)
+        self._follows_source = False
+        self._old_last_message: str | None = None
         # A source that is read again from its start meets the stored entries in their order.
         self._unmet = range(0 if sequence.previous else len(stored.tree))
 
@@ -63,6 +65,12 @@ class Conversion:
     def leave_out_copies(self, parents_ids: Container[str]) -> None:
         """Skip the records with which the source starts, as far as its parent session has them."""
         self._inherited = parents_ids
+
+    def follow_source(self) -> None:
+        """For a source that is rewritten: what is new goes after the message before it there."""
+        self._follows_source = True
+        said = (entry for entry in self._branch() if entry.get("type") in ("message", "compaction"))
+        self._old_last_message = text_field(next(said, {}), "id")
 
     def add(self, record: SourceRecord) -> None:
         kept = self._converter.convert(record.fields)
@@ -75,18 +83,23 @@ class Conversion:
         if kept.key:
             self._inherited = ()
         position = self._stored.tree.positions.get(entry_id)
-        if position is not None and position in self._unmet:
+        if position is not None and self._follows_source:
+            if kept.how in (Keep.MESSAGE, Keep.COMPACTION):
+                self._tip = self._old_leaf if entry_id == self._old_last_message else entry_id
+        elif position is not None and position in self._unmet:
             # What was new before this was a changed line, and no next turn. It stays, as a branch.
             self._unmet = range(position + 1, self._unmet.stop)
             self._tip = self._old_leaf
-        if position is None and entry_id not in self._pending:
+        if not self._holds(entry_id):
+            if kept.follows and self._holds(parent := make_id(kept.follows.encode())):
+                self._tip = parent
             if kept.undoes:
                 self._go_back(kept.undoes(record_in(entry)[1] for entry in self._branch()))
             self._hold(entry_id, self._make_entry(entry_id, record, kept))
 
     def finish(self) -> None:
         if self._tip != self._written:
-            entry_id = make_id(f"leaf {self._written}".encode())
+            entry_id = make_id(f"leaf {self._written} {len(self._stored.tree)}".encode())
             leaf = self._start_entry("leaf", entry_id) | {"targetId": self._tip}
             self._hold(entry_id, msgspec.json.encode(leaf))
 
@@ -97,6 +110,9 @@ class Conversion:
     def rebase(self, stored: Reader) -> None:
         """Go on with a transcript that holds what was taken."""
         self._stored = stored
+
+    def _holds(self, entry_id: str) -> bool:
+        return entry_id in self._pending or entry_id in self._stored.tree.positions
 
     def _hold(self, entry_id: str, entry: bytes) -> None:
         self._pending[entry_id] = entry
@@ -134,6 +150,8 @@ class Conversion:
             entry["spent"] = kept.usage
         if kept.from_agent:
             entry["fromAgent"] = True
+        if kept.by_script:
+            entry["byScript"] = True
         holder = "message" if kept.how is Keep.MESSAGE else "record"
         return msgspec.json.encode(entry | {"dialect": dialect, holder: Raw(record.text)})
 
@@ -157,5 +175,5 @@ class Conversion:
 
 
 def make_id(seed: bytes) -> str:
-    """For Claude Code's `uuid`s, this is the id that `DaemonStore` gives too."""
+    """For a record's `uuid`, this is the id that `DaemonStore` gives too."""
     return hashlib.sha256(seed).hexdigest()[:16]

@@ -5,7 +5,7 @@ import sys
 from msgspec import Struct, field
 
 from sessionmem.protocol.replies import Damage
-from sessionmemd.agents.claude_code.format import Stems
+from sessionmemd.formats.stems import Stems
 from sessionmemd.transcript.envelope import read_envelope
 from sessionmemd.transcript.totals import Totals
 from sessionmemd.transcript.tree import Tree
@@ -38,7 +38,7 @@ class Index(Struct):
     # The first child of each lost entry, and the latest entry to reuse an id.
     first_orphans: dict[str, int] = field(default_factory=dict)
     reused_ids: dict[str, int] = field(default_factory=dict)
-    # For Claude Code's rewinds: where its prompts hang, and the latest one in each such place.
+    # For rewinds that a client appends in a line: the places of prompts, and the latest in each.
     stems: Stems = field(default_factory=Stems)
     prompts: dict[str, int] = field(default_factory=dict)
     # Bytes of ids, types and labels, whose length is up to the writer.

@@ -12,6 +12,7 @@ from sessionmem.protocol import jsontext
 from sessionmem.protocol.errors import InvalidSession
 from sessionmem.protocol.replies import Damage
 from sessionmemd.formats.fields import as_fields
+from sessionmemd.formats.reading import record_in
 from sessionmemd.transcript.envelope import (
     KINDS_BY_TYPE,
     Envelope,
@@ -253,11 +254,14 @@ class Linker:
             self._quirks |= Quirk.OLD_ROLE
 
     def _follow_rewind(self, stored: bytes, message: MessageHead, parent: int) -> int:
-        """Return the true parent of a Claude Code record, which `DaemonStore` appends in a line."""
+        """Return the true parent of an agent's record, which `DaemonStore` appends in a line."""
         if message.tool_use_result or text_in(message.type) in ("assistant", "progress"):
             return parent
-        prompts = self._index.prompts
-        stem = self._index.stems.follow(as_fields(as_fields(read_value(stored)).get("message")))
+        agent_format, record = record_in(as_fields(read_value(stored)))
+        self._index.stems.note(record)
+        if agent_format is None or not agent_format.can_rewind(record):
+            return parent
+        prompts, stem = self._index.prompts, self._index.stems.of(record)
         displaced = next((prompts[key] for key in stem if key in prompts), None)
         prompts |= dict.fromkeys(stem, len(self._tree))
         if displaced is None or self._tree.parents[displaced] == parent:

@@ -9,7 +9,7 @@ import pytest
 from sessionmemd.formats import read_entry
 from sessionmemd.formats.agent import NoConversation
 from sessionmemd.formats.overview import Overview
-from sessionmemd.formats.reading import formats
+from sessionmemd.formats.reading import dialects
 from tests.support.records import busy_claude_log, busy_codex_log
 
 ODD = [None, True, -1, 1e308, 10**30, "", "user", [], [[]], [None], {}, {"type": []}, {"a": {}}]
@@ -23,7 +23,7 @@ def holders(value):
             yield from holders(value[key])
 
 
-@pytest.mark.parametrize("agent_format", formats().values(), ids=lambda each: each.agent)
+@pytest.mark.parametrize("agent_format", dialects().values(), ids=lambda each: each.agent)
 def test_no_value_in_any_field_raises(agent_format):
     chance = random.Random(12)
     originals = busy_claude_log().records + busy_codex_log().records

@@ -7,9 +7,10 @@ messages hang under bookkeeping, and some parents don't exist. So the file's ord
 
 import posixpath
 import re
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator
+from urllib.parse import unquote
 
-from msgspec import Struct, field
+from msgspec import field
 from msgspec.structs import replace
 
 from sessionmemd.formats.agent import (
@@ -37,6 +38,7 @@ from sessionmemd.formats.fields import (
 )
 from sessionmemd.formats.message import Answer, Message
 from sessionmemd.formats.model_apis import content_text, read_api_message
+from sessionmemd.formats.stems import UUID_CHARS, Stems
 from sessionmemd.formats.wrappers import is_own_output, split_known_wrappers, split_wrappers
 
 _TITLES = {
@@ -73,36 +75,6 @@ _APPROVED = "User has approved"
 _SYNTHETIC_MODEL = "<synthetic>"
 # A rewind to an older prompt is still found, when the transcript is scanned.
 _REMEMBERED_STEMS = 256
-_REMEMBERED_ASIDES = 32
-_UUID_CHARS = 64
-
-
-class Stems(Struct):
-    """Finds where each prompt hangs. Two prompts whose stems share a `uuid` are a rewind.
-
-    A prompt's *stem* is its parent, and that one's ancestors up to the nearest message. The parent
-    alone is not enough: on a resume, the output of hooks comes between a prompt and its place.
-    """
-
-    # The parents of the latest attachments and system records.
-    asides: dict[str, str] = {}
-
-    def follow(self, record: Fields) -> list[str]:
-        """Take the next record. Return its stem if it is a prompt that a person typed."""
-        kind, parent = record.get("type"), text_field(record, "parentUuid")[:_UUID_CHARS]
-        if kind in ("attachment", "system") and parent:
-            self.asides[text_field(record, "uuid")[:_UUID_CHARS]] = parent
-            if len(self.asides) > _REMEMBERED_ASIDES:
-                del self.asides[next(iter(self.asides))]
-        if kind != "user" or "parentUuid" not in record or "toolUseResult" in record:
-            return []
-        message = _read_user("", record)
-        if message.role != "user" or message.results:
-            return []
-        stem = [parent]
-        while (above := self.asides.get(stem[-1])) and above not in stem:
-            stem.append(above)
-        return stem
 
 
 class ClaudeConverter(Converter):
@@ -115,8 +87,9 @@ class ClaudeConverter(Converter):
         kind, uuid = text_field(record, "type"), text_field(record, "uuid")
         if kind == "user" and record.get("isCompactSummary"):
             return Kept(Keep.COMPACTION, uuid)
-        if stem := self.stems.follow(record):
-            return self._keep_prompt(uuid, stem)
+        self.stems.note(record)
+        if _is_linked_prompt(record):
+            return self._keep_prompt(uuid, self.stems.of(record))
         if _is_message(record):
             return Kept(Keep.MESSAGE, uuid)
         if kind in _TITLES:
@@ -130,7 +103,7 @@ class ClaudeConverter(Converter):
 
     def _keep_prompt(self, uuid: str, stem: list[str]) -> Kept:
         displaced = next((self.prompts[key] for key in stem if key in self.prompts), None)
-        latest = (self.prompts | dict.fromkeys(stem, uuid[:_UUID_CHARS])).items()
+        latest = (self.prompts | dict.fromkeys(stem, uuid[:UUID_CHARS])).items()
         self.prompts = dict(list(latest)[-_REMEMBERED_STEMS:])
 
         def count_displaced(branch: Iterator[Fields]) -> int:
@@ -152,18 +125,16 @@ class ClaudeCode(AgentFormat):
     dialect = "claude"
     converter = ClaudeConverter
 
-    def folders(self, environment: Mapping[str, str], home: str) -> list[str]:
-        settings = environment.get("CLAUDE_CONFIG_DIR") or posixpath.join(home, ".claude")
-        return [posixpath.join(settings, "projects")]
-
     def recognizes(self, record: Fields) -> bool:
         kind = text_field(record, "type")
-        if not kind or "role" in record:
+        message = record.get("message")
+        # Other agents have copied its envelope, around `parts` or payloads of their own.
+        if not kind or "role" in record or "parts" in as_fields(message):
             return False
-        if "parentUuid" in record or "sessionId" in record or "leafUuid" in record:
-            return True
         if kind in ("user", "assistant"):
-            return isinstance(record.get("message"), dict)
+            return isinstance(message, dict)
+        if "parentUuid" in record or "sessionId" in record or "leafUuid" in record:
+            return "systemPayload" not in record
         return kind in _TITLES or kind == "attachment" or bool(_BOOKKEEPING.fullmatch(kind))
 
     def identify(self, records: Iterator[Fields], file_name: str) -> Identity:
@@ -189,6 +160,21 @@ class ClaudeCode(AgentFormat):
         branch = text_field(record, "gitBranch")
         # It writes HEAD where there is no branch, or no repository.
         return GitState(branch=branch) if branch not in ("", "HEAD") else None
+
+    def sent_part(self, record: Fields) -> Fields | None:
+        is_sent_as_is = record.get("type") in ("user", "assistant")
+        return as_fields(record.get("message")) if is_sent_as_is else None
+
+    def can_rewind(self, record: Fields) -> bool:
+        return _is_linked_prompt(record)
+
+    def imported_name(self, name: str) -> str | None:
+        """`DaemonStore` names it claude/PROJECT/SESSION, with any subagent's path after that."""
+        parts = name.split("/")
+        if parts[0] != self.dialect or len(parts) not in (3, 4):
+            return None
+        below = [posixpath.basename(unquote(part)).removeprefix("agent-") for part in parts[3:]]
+        return "/".join([self.agent, parts[2], *below])
 
     def title(self, record: Fields) -> Title | None:
         if (known := _TITLES.get(text_field(record, "type"))) is None:
@@ -253,6 +239,13 @@ def _running_total(record: Fields) -> Usage:
             model: number_field(as_fields(spent), "costUSD") or 0 for model, spent in models.items()
         },
     )
+
+
+def _is_linked_prompt(record: Fields) -> bool:
+    if record.get("type") != "user" or "parentUuid" not in record or "toolUseResult" in record:
+        return False
+    message = _read_user("", record)
+    return message.role == "user" and not message.results
 
 
 def _is_message(record: Fields) -> bool:

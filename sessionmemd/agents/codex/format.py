@@ -53,7 +53,6 @@ _HARNESS_TEXT = re.compile(
     r"|Your account was flagged)|Another language model started to solve this problem"
     r"|You were originally given instructions from a user"
 )
-_HOME = re.compile(r"(.*)/(?:archived_)?sessions/")
 _CWD = re.compile(r"<cwd>([^<\n]+)</cwd>|Current working directory: ([^\n]+)")
 _SCRIPT_CALL = re.compile(r"\btools\.(\w+)")
 _PAGING = ("history_mode", "history_base", "subagent_history_start_ordinal")
@@ -201,10 +200,6 @@ class Codex(AgentFormat):
     dialect = "codex"
     converter = CodexConverter
 
-    def folders(self, environment: Mapping[str, str], home: str) -> list[str]:
-        own = environment.get("CODEX_HOME") or posixpath.join(home, ".codex")
-        return [posixpath.join(own, name) for name in ("sessions", "archived_sessions")]
-
     def recognizes(self, record: Fields) -> bool:
         if "type" in record:
             return isinstance(record.get("payload"), dict) and "timestamp" in record
@@ -258,9 +253,10 @@ class Codex(AgentFormat):
             return None
         return Title(text_field(payload, "thread_name"), Author.USER)
 
-    def titles_file(self, path: str) -> str | None:
-        home = _HOME.match(path)
-        return f"{home[1]}/session_index.jsonl" if home else None
+    def sent_part(self, record: Fields) -> Fields | None:
+        if "payload" not in record:
+            return None
+        return as_fields(record["payload"]) if record.get("type") == "response_item" else {}
 
     def restore(self, session_id: str, stored: StoredRecords) -> Iterator[Fields]:
         """Write one whole file without ordinals, whose gaps Codex would take for damage."""

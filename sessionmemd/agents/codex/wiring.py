@@ -4,11 +4,10 @@
 hooks do. So config.toml is edited here. Approving the hooks is left to the user, always.
 """
 
-import os
 import tomllib
 from typing import Any
 
-from sessionmem.places import absolute_path
+from sessionmemd.agents.codex.history import home_folder
 from sessionmemd.integration import toml_edit
 from sessionmemd.integration.hook_settings import (
     USUAL_TIMEOUTS,
@@ -40,7 +39,7 @@ _PASSED_VARIABLES = (
 
 class CodexWiring(Wiring):
     def __init__(self) -> None:
-        folder = absolute_path(os.environ.get("CODEX_HOME") or "~/.codex")
+        folder = home_folder()
         self._hooks = folder / "hooks.json"
         self._settings = folder / "config.toml"
 

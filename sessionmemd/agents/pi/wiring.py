@@ -4,7 +4,7 @@ import contextlib
 import os
 from pathlib import Path
 
-from sessionmem.places import absolute_path
+from sessionmemd.agents.pi.history import agent_folder
 from sessionmemd.integration.settings_files import member, read_json
 from sessionmemd.integration.wiring import SetupStep, Wiring, WiringError, command
 
@@ -13,8 +13,7 @@ PACKAGE = Path(__file__).parent.with_name("pi_package")
 
 class PiWiring(Wiring):
     def __init__(self) -> None:
-        folder = absolute_path(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent")
-        self._settings = folder / "settings.json"
+        self._settings = agent_folder() / "settings.json"
 
     def plan_setup(self) -> list[SetupStep]:
         packages = self._read_packages()

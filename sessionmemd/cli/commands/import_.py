@@ -1,30 +1,25 @@
-"""`import`: the history of Claude Code, Codex and pi, from their folders or from given paths."""
+"""`import`: the agents' history, from their folders or from given paths."""
 
-import contextlib
 import os
 import sys
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
-import msgspec
 from msgspec import Struct, structs
 
-from sessionmem import BadRequest, Client, DaemonUnavailable, NotFound, SessionMemError
+from sessionmem import Client, DaemonUnavailable, SessionMemError
 from sessionmem.places import absolute_path
 from sessionmem.protocol import replies
 from sessionmemd.cli.exits import Exit, complain, end
-from sessionmemd.cli.invocation import Invocation, through_socket
+from sessionmemd.cli.invocation import Invocation, all_sessions, through_socket
 from sessionmemd.cli.quantities import counted
 from sessionmemd.cli.terminal import Terminal, remark
 
-_TRANSCRIPT = "transcript.jsonl"
-_SUFFIXES = (".jsonl", ".jsonl.zst")
-
-
-class _Nameplate(Struct):
-    session: str
+if TYPE_CHECKING:
+    from sessionmemd.sources.finding import Found
 
 
 class _Imported(replies.Imported, frozen=True, kw_only=True):
@@ -58,10 +53,10 @@ class ImportReport(Struct):
 )
 @click.option("--session", metavar="NAME", help="For one file.  [default: from the file's id]")
 def import_(run: Invocation, paths: tuple[Path, ...], session: str | None) -> None:
-    """Import the history of Claude Code, Codex and pi.
+    """Import your coding agents' history.
 
-    With no PATH it reads those agents' own folders, and leaves out the sessions that you have
-    removed. A folder is searched to any depth for *.jsonl and *.jsonl.zst. The files are only read,
+    With no PATH it reads the agents' own folders, and leaves out the sessions that you have
+    removed. A folder is searched to any depth for their kinds of file. The files are only read,
     and a bad one does not stop the rest. Importing a file again adds what it has gained.
     """
     if session is not None and not paths:
@@ -79,70 +74,45 @@ def import_(run: Invocation, paths: tuple[Path, ...], session: str | None) -> No
 
 def import_history(client: Client, agents: Container[str] | None = None) -> ImportReport:
     """Import the folders of these agents, or of all, with a progress bar on a terminal."""
+    from sessionmemd.sources.finding import Finder
+
     report = ImportReport()
-    folders = filter(os.path.isdir, _history_folders(agents))
-    files = dict.fromkeys(file for folder in folders for file in _find_files(folder, report))
-    for file in _tracked(list(files)):
-        _import_file(client, file, None, report, automatic=True)
+    finder = Finder(report.fail)
+    works = {os.getcwd(), *(row.project for row in all_sessions(client) if row.project)}
+    finder.search_histories(agents, map(Path, sorted(works)))
+    for found in _tracked(finder.found):
+        _import_one(client, found, None, report, automatic=True)
     return report
-
-
-def _history_folders(agents: Container[str] | None = None) -> list[Path]:
-    from sessionmemd.formats.reading import history_folders
-
-    known = history_folders(os.environ, os.path.expanduser("~"))
-    named = (each for agent in known if agents is None or agent in agents for each in known[agent])
-    return [Path(os.path.realpath(os.path.expanduser(folder))) for folder in named]
 
 
 def _import_paths(client: Client, paths: Sequence[Path], session: str | None) -> ImportReport:
-    report, files = ImportReport(), dict[Path, None]()
-    for path in (Path(os.path.realpath(absolute_path(each))) for each in paths):
-        found = _find_files(path, report) if os.path.isdir(path) else [path]
-        if not found:
-            report.fail(path, NotFound("this folder holds no *.jsonl file"))
-        files |= dict.fromkeys(found)
-    if session is not None and len(files) > 1:
-        raise click.UsageError(f"--session names one file's session, and these are {len(files)}.")
-    for file in _tracked(list(files)):
-        name = _stored_name(file) if session is None else session
-        _import_file(client, file, name, report, automatic=False)
+    from sessionmemd.sources.finding import Finder, stored_name
+
+    report = ImportReport()
+    finder = Finder(report.fail)
+    for path in paths:
+        finder.search_path(absolute_path(path))
+    if session is not None and (count := len(finder.found)) > 1:
+        raise click.UsageError(f"--session names one file's session, and these are {count}.")
+    for found in _tracked(finder.found):
+        name = stored_name(found.file) if session is None else session
+        _import_one(client, found, name, report, automatic=False)
     return report
 
 
-def _tracked(files: list[Path]) -> Iterator[Path]:
+def _tracked(sources: list["Found"]) -> Iterator["Found"]:
     with Terminal(sys.stderr).progress() as progress:
-        yield from progress.track(files, description="Importing")
+        yield from progress.track(sources, description="Importing")
 
 
-def _find_files(top: Path, report: ImportReport) -> list[Path]:
-    """A session's file comes before those of its subagents, in the folder of the same name."""
-
-    def note_unreadable(error: OSError) -> None:
-        report.fail(Path(error.filename), BadRequest(error.strerror or str(error)))
-
-    files = []
-    for folder, subfolders, names in os.walk(top, onerror=note_unreadable):
-        if _stored_name(Path(folder, _TRANSCRIPT)):
-            subfolders.clear()  # Its backups hold damaged versions of the same session.
-        files += [Path(folder, name) for name in names if name.endswith(_SUFFIXES)]
-    return sorted(files, key=str)
-
-
-def _stored_name(file: Path) -> str | None:
-    """Return the session's name if `file` is a transcript in a copy of a daemon's own folder."""
-    with contextlib.suppress(OSError, ValueError):
-        nameplate = file.with_name("session.json")
-        if file.name == _TRANSCRIPT and nameplate.is_file():
-            return msgspec.json.decode(nameplate.read_bytes(), type=_Nameplate).session
-    return None
-
-
-def _import_file(
-    client: Client, file: Path, session: str | None, report: ImportReport, *, automatic: bool
+def _import_one(
+    client: Client, found: "Found", session: str | None, report: ImportReport, *, automatic: bool
 ) -> None:
+    file, agent, conversation = found.file, found.agent, found.conversation
     try:
-        reply = client.import_file(file, session, automatic=automatic)
+        reply = client.import_file(
+            file, session, automatic=automatic, agent=agent, conversation=conversation
+        )
     except DaemonUnavailable:
         raise
     except SessionMemError as error:
@@ -158,11 +128,14 @@ def _import_file(
 
 
 def draw_summary(out: Terminal, report: ImportReport) -> None:
+    from sessionmemd.sources.history import histories
+
     _draw_failures(report)
     if not (report.imported or report.skipped or report.failed):
         out.line("No history was found in these folders:")
-        for folder in _history_folders():
-            out.line(f"  {folder}")
+        for history in histories().values():
+            for folder in history.folders():
+                out.line(f"  {folder}")
         return
     rows = _tally(report)
     width = max(len(f"{count:,}") for count, _, _ in rows)

@@ -7,11 +7,11 @@ from types import MappingProxyType
 import click
 
 from sessionmem import NotFound
+from sessionmemd.agents import AGENTS, find_agent
 from sessionmemd.cli.invocation import Invocation, all_sessions, session_argument, through_socket
 from sessionmemd.cli.names import find_session
 from sessionmemd.cli.terminal import remark
 
-_AGENTS = ("claude-code", "codex", "pi")
 _NEWS = MappingProxyType(
     {
         "found": "{agent} still has this session, in {file}",
@@ -19,18 +19,21 @@ _NEWS = MappingProxyType(
         "handed-over": "Began a {agent} session from the notes and the latest turns, in {file}",
     }
 )
+_OPENING_NEWS = "This starts {agent} with the notes and the latest turns as its first message."
 
 
 class _Agent(click.Choice[str]):
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        """People know Claude Code by the name of its command."""
-        return super().convert("claude-code" if value == "claude" else value, param, ctx)
+        agent = find_agent(value)
+        return super().convert(agent.name if agent else value, param, ctx)
 
 
 @click.command()
 @through_socket
 @session_argument
-@click.option("--in", "agent", type=_Agent(_AGENTS), help="[default: its own agent]")
+@click.option(
+    "--in", "agent", type=_Agent([agent.name for agent in AGENTS]), help="[default: its own agent]"
+)
 @click.option(
     "--cwd",
     "folder",
@@ -39,8 +42,14 @@ class _Agent(click.Choice[str]):
     help="Go on in this folder.  [default: the session's own]",
 )
 @click.option("--from-notes", is_flag=True, help="Begin a new session, even in the same agent.")
+@click.option("--message", "wants_message", is_flag=True, help="Print only the notes and turns.")
 def resume(
-    run: Invocation, session: str, agent: str | None, folder: str | None, from_notes: bool
+    run: Invocation,
+    session: str,
+    agent: str | None,
+    folder: str | None,
+    from_notes: bool,
+    wants_message: bool,
 ) -> None:
     """Print the command that goes on with a session.
 
@@ -56,6 +65,9 @@ def resume(
         raise NotFound(f'there is no session "{name}"')
     try:
         source = Resumable(run.client, row, agent, folder)
+        if wants_message:
+            click.echo(source.write_message())
+            return
         is_whole = not from_notes and source.is_agents_own()
         resumption = source.reopen() if is_whole else source.hand_over()
     except WiringError as error:
@@ -63,10 +75,25 @@ def resume(
     if run.wants_json:
         run.out.json(resumption)
         return
-    remark(_NEWS[resumption.outcome].format(agent=resumption.agent, file=resumption.file))
-    if is_whole and resumption.session != name:
+    news = _NEWS[resumption.outcome] if resumption.file else _OPENING_NEWS
+    remark(news.format(agent=resumption.agent, file=resumption.file))
+    if resumption.outcome != "handed-over" and resumption.session != name:
         remark(f'Going on stores all of it again, under its usual name "{resumption.session}".')
-    line = " ".join(map(_quote, resumption.command))
+    # The message is too long to paste, and a file of it would outlive a purge.
+    again = [
+        "sessionmemd",
+        "resume",
+        "--in",
+        resumption.agent,
+        "--cwd",
+        ".",
+        "--message",
+        "--",
+        name,
+    ]
+    message = f'"$({" ".join(map(_quote, again))})"'
+    words = (message if word == resumption.message else _quote(word) for word in resumption.command)
+    line = " ".join(words)
     is_here = os.path.samefile(resumption.cwd, ".")
     # Styling or wrapping would spoil it for a shell.
     click.echo(line if is_here else f"cd {_quote(resumption.cwd)} && {line}")

@@ -11,7 +11,7 @@ from sessionmemd.cli.views.hits import draw_hits
 from sessionmemd.cli.views.notes import draw_notes
 from sessionmemd.cli.views.sessions import draw_families, group_by_parent
 
-AGENT_FILES = tuple(Path(__file__).with_name(f"{name}.jsonl") for name in ("claude-code", "codex"))
+AGENT_FILES = tuple(Path(__file__).with_name(f"{name}.jsonl") for name in ("first", "second"))
 # The folder in which both agents worked.
 PROJECT = "/home/me/shop"
 
@@ -26,7 +26,7 @@ def tell_story(client: Client, out: Terminal) -> None:
     listed = client.list_sessions(order="updated").sessions
     draw_families(out, group_by_parent(listed), ShortNames(listed), unfolded=False)
 
-    announce(out, "2. The notes on the Claude Code session, made with no model")
+    announce(out, "2. The notes on the first session, made with no model")
     _show_notes(first, out)
 
     announce(out, "3. Compact it: the notes take the place of all but its end")

@@ -3,9 +3,9 @@
 from collections import deque
 from collections.abc import Iterator
 from datetime import datetime
-from types import MappingProxyType
 
 from sessionmem.protocol.replies import Listed
+from sessionmemd.agents import find_agent
 from sessionmemd.cli.export.cited_notes import read_notes
 from sessionmemd.cli.export.document import (
     Block,
@@ -28,7 +28,6 @@ from sessionmemd.formats import Message
 from sessionmemd.formats.tools import ToolResult
 
 OUTPUT_CHARS = 10_000
-_AGENT_NAMES = MappingProxyType({"claude-code": "Claude Code", "codex": "Codex"})
 
 
 def compose(source: ExportSource, output_chars: int | None) -> Document:
@@ -177,7 +176,8 @@ def _facts(source: ExportSource) -> Iterator[tuple[str, str]]:
 
 
 def _agent_name(listed: Listed) -> str:
-    return _AGENT_NAMES.get(listed.agent or "", listed.agent or "")
+    agent = find_agent(listed.agent)
+    return agent.title if agent else listed.agent or ""
 
 
 def _span_of(times: list[float]) -> str:

@@ -5,9 +5,7 @@ A file is only ever created, whole or not at all. None of the agent's is changed
 
 import contextlib
 import os
-import re
 import shlex
-import uuid
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -18,48 +16,50 @@ from msgspec import Struct
 from sessionmem import BadRequest, Client, Exists, NotFound
 from sessionmem.protocol import jsontext
 from sessionmem.protocol.replies import Listed
+from sessionmemd.agents import AGENTS, find_agent
 from sessionmemd.cli.extraction import update_notes
 from sessionmemd.cli.resume.handover import write_handover
 from sessionmemd.cli.snapshot import Snapshot
 from sessionmemd.cli.whole_file import write_whole
 from sessionmemd.formats.agent import NoConversation
 from sessionmemd.formats.fields import Fields, as_fields, text_field
-from sessionmemd.formats.reading import formats, record_in
+from sessionmemd.formats.reading import formats, native_format, record_in
 from sessionmemd.integration import excerpts
-from sessionmemd.integration.resuming import TARGETS, AgentSession
+from sessionmemd.integration.resuming import AgentSession, FileTarget, MessageTarget, Target
 from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.header import now
 
 Outcome = Literal["found", "restored", "handed-over"]
 
-# An id is stored text, and here it becomes a file's name and a word of a command.
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _TITLE_BYTES = 400
 
 
 class Resumption(Struct, frozen=True):
-    """`command` is to be run in the folder `cwd`. What follows is stored as `session`."""
+    """`command` is to be run in the folder `cwd`. What follows is stored as `session`.
+
+    If the command itself holds the opening `message`, there is no file or session yet.
+    """
 
     command: list[str]
-    file: str
+    file: str | None
     cwd: str
     agent: str
-    session: str
+    session: str | None
     outcome: Outcome
+    message: str | None = None
 
 
 class Resumable:
     """A stored session that is to go on in an agent, by default its own, and in a folder."""
 
     def __init__(self, client: Client, row: Listed, agent: str | None, folder: str | None) -> None:
-        target = TARGETS.get(agent or row.agent or "")
-        if target is None:
-            choices = " or --in ".join(TARGETS)
+        chosen = find_agent(agent or row.agent)
+        if chosen is None:
+            choices = " or --in ".join(each.name for each in AGENTS)
             raise BadRequest(f'no known agent wrote "{row.session}"; give --in {choices}')
-        self._row, self._target = row, target
-        self._format = next(
-            (each for each in formats().values() if each.agent == target.name), None
-        )
+        self._row, self._agent = row, chosen.name
+        self._target, self._format = chosen.load("resume", Target)(), formats()[chosen.name]
+        self._is_native = self._format is native_format()
         self._snapshot = Snapshot.take(client, row.session)
         header = self._snapshot.description.header or {}
         self._own = AgentSession(
@@ -70,12 +70,12 @@ class Resumable:
 
     def is_agents_own(self) -> bool:
         """No agent opens a subagent's session, nor a fork of ours, whose records name another."""
-        if self._row.agent != self._target.name or self._row.parent or not self._own.id:
+        if self._row.agent != self._agent or self._row.parent:
             return False
-        if self._format is None:
+        if not self._target.ids.fullmatch(self._own.id):
+            return False
+        if self._is_native:
             return True
-        if not _UUID.fullmatch(self._own.id):
-            return False
         if self._row.session == self._name_of(self._own.id):
             return True
         with contextlib.suppress(NoConversation):
@@ -83,26 +83,38 @@ class Resumable:
         return False
 
     def reopen(self) -> Resumption:
+        """What the agent has lost, and can't be given back, is handed over."""
         if file := self._target.find_file(self._own):
             return self._resumption(self._own, file, "found")
+        if not isinstance(self._target, FileTarget):
+            return self.hand_over()
         file = _write(self._target.new_file(self._own), self._restored_lines())
         return self._resumption(self._own, file, "restored")
 
-    def hand_over(self) -> Resumption:
+    def write_message(self) -> str:
         chat = self._snapshot.client.session(self._row.session)
         if not chat.read_messages(limit=1).messages:
             raise BadRequest(f'"{chat.name}" has no message to go on from')
         update_notes(chat)
-        text = write_handover(self._row, chat.notes(), chat.messages(mask=True))
-        title = excerpts.one_line(self._row.title or chat.name, _TITLE_BYTES)
-        new = AgentSession(str(uuid.uuid4()), now(), self._own.folder)
+        return write_handover(self._row, chat.notes(), chat.messages(mask=True))
+
+    def hand_over(self) -> Resumption:
+        text = self.write_message()
+        if isinstance(self._target, MessageTarget):
+            command = self._target.opening_command(text)
+            return Resumption(
+                command, None, self._own.folder, self._agent, None, "handed-over", text
+            )
+        assert isinstance(self._target, FileTarget)
+        title = excerpts.one_line(self._row.title or self._row.session, _TITLE_BYTES)
+        new = AgentSession(self._target.new_id(), now(), self._own.folder)
         lines = map(jsontext.encode, self._target.begin(new, text, title))
         return self._resumption(new, _write(self._target.new_file(new), lines), "handed-over")
 
     def _restored_lines(self) -> Iterator[bytes]:
-        if self._format:
+        if not self._is_native:
             return map(jsontext.encode, self._format.restore(self._own.id, self._records))
-        lines = self._snapshot.lines()  # A transcript is a file of pi's already.
+        lines = self._snapshot.lines()  # A transcript is the agent's file already.
         header = jsontext.split_object(next(lines)) | {"cwd": jsontext.encode(self._own.folder)}
         return chain([jsontext.join_object(header)], lines)
 
@@ -115,14 +127,14 @@ class Resumable:
 
     def _name_of(self, session_id: str) -> str:
         """The name under which the agent's file is imported."""
-        if self._format:
-            return f"{self._target.name}/{session_id}"
+        if not self._is_native:
+            return f"{self._agent}/{session_id}"
         is_qualified = self._row.session.startswith(f"{session_id}@")
         return self._row.session if is_qualified else session_id
 
     def _resumption(self, conversation: AgentSession, file: Path, outcome: Outcome) -> Resumption:
         command, name = self._target.command(conversation, file), self._name_of(conversation.id)
-        return Resumption(command, str(file), conversation.folder, self._target.name, name, outcome)
+        return Resumption(command, str(file), conversation.folder, self._agent, name, outcome)
 
 
 def _require_folder(session: str, folder: str) -> str:

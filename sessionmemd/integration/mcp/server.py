@@ -11,6 +11,7 @@ import sys
 import threading
 from typing import Any
 
+from sessionmemd.agents import AGENTS
 from sessionmemd.integration.mcp.tools import INSTRUCTIONS, TOOLS, describe
 
 # Those that begin with `initialize`, oldest first. A client of a later one falls back to them when
@@ -122,7 +123,7 @@ class Server:
 def main(project: str | None = None, is_confined: bool = False) -> None:
     # Agents stop a server by closing its input, but Ctrl-C reaches it too.
     with contextlib.suppress(KeyboardInterrupt):
-        Server(project or os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd(), is_confined).run()
+        Server(project or _working_folder(), is_confined).run()
 
 
 def _greet(wanted: object) -> dict[str, Any]:
@@ -137,3 +138,8 @@ def _greet(wanted: object) -> dict[str, Any]:
 
 def _failure(request_id: object, code: int, message: str) -> dict[str, Any]:
     return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": message}}
+
+
+def _working_folder() -> str:
+    named = (os.environ.get(agent.folder_variable) for agent in AGENTS)
+    return next(filter(None, named), None) or os.getcwd()

@@ -1,13 +1,15 @@
-"""Importing an agent's file, or what it has gained since the last time. The file is only read.
+"""Importing an agent's session, or what it has gained since the last time. The source is only read.
 
-    source.py        the file: opening it, decompressing it, telling whose it is
-    cursor.py        how far it has been imported, saved beside the session and checked
-    pi_files.py      pi's files, which are transcripts already
-    agent_files.py   the other agents' files, whose records become entries
+    opening.py        telling whose a source is, of which kind, and which session it holds
+    source.py         its records as lines: a file, maybe compressed, or a snapshot
+    cursor.py         how far it has been imported, saved beside the session and checked
+    native_files.py   the files that are transcripts already
+    agent_files.py    all other sources, whose records become entries
 
 An import holds the session's write lock throughout, so two at once double nothing.
 """
 
+import contextlib
 from collections.abc import Awaitable, Callable
 
 import anyio.to_thread
@@ -17,8 +19,10 @@ from sessionmem.protocol import requests
 from sessionmem.protocol.errors import Excluded, InvalidSession
 from sessionmem.protocol.replies import Imported
 from sessionmemd.formats.agent import GitState, NoConversation
-from sessionmemd.sessions.importing import agent_files, pi_files
-from sessionmemd.sessions.importing.source import Job, open_source
+from sessionmemd.formats.reading import native_format
+from sessionmemd.sessions.importing import agent_files, native_files
+from sessionmemd.sessions.importing.opening import Job, open_source
+from sessionmemd.sessions.importing.source import FileSource
 from sessionmemd.sessions.lease import Peer
 from sessionmemd.sessions.registry import Registry
 
@@ -31,14 +35,16 @@ async def import_file(
 ) -> Imported:
     """`check_folder` is given the session's `cwd`, and may raise Excluded."""
     try:
-        with open_source(request.file) as source:
-            opening = await anyio.to_thread.run_sync(source.read_opening)
+        with contextlib.ExitStack() as files:
+            source, opening = await anyio.to_thread.run_sync(open_source, request, files)
             await check_folder(opening.identity.cwd, opening.git)
-            job = Job(registry, peer, source, opening, request.session, request.automatic)
-            if opening.agent_format is None:
-                imported = await pi_files.import_file(job)
+            name, is_automatic = request.session, request.automatic
+            if opening.agent_format is native_format() and isinstance(source, FileSource):
+                native = Job(registry, peer, source, opening, name, is_automatic)
+                imported = await native_files.import_file(native)
             else:
-                imported = await agent_files.import_file(job, opening.agent_format)
+                job = Job(registry, peer, source, opening, name, is_automatic)
+                imported = await agent_files.import_file(job)
     except Excluded:
         if request.automatic:
             return Imported("", 0, [], outcome="skipped", reason="the settings exclude its project")

@@ -1,9 +1,8 @@
-"""Importing the file of an agent other than pi. It goes in batches, so memory stays bounded."""
+"""Importing records that become entries. It goes in batches, so memory stays bounded."""
 
 import contextlib
-import re
 from collections.abc import Container
-from pathlib import PurePath
+from pathlib import Path
 
 import msgspec
 from msgspec import Raw, Struct
@@ -11,7 +10,6 @@ from msgspec import Raw, Struct
 from sessionmem.protocol import jsontext
 from sessionmem.protocol.errors import Exists, InvalidSession
 from sessionmem.protocol.replies import Damage, Imported, ImportOutcome
-from sessionmemd.agents.claude_code.format import ClaudeCode
 from sessionmemd.formats.agent import AgentFormat, Converter, Identity, NoConversation
 from sessionmemd.formats.fields import as_fields
 from sessionmemd.sessions import removals, rewrite
@@ -21,10 +19,12 @@ from sessionmemd.sessions.importing.cursor import (
     load_cursor,
     save_cursor,
 )
-from sessionmemd.sessions.importing.source import Job
+from sessionmemd.sessions.importing.opening import Job
+from sessionmemd.sessions.importing.source import Source
 from sessionmemd.sessions.session import NoSession, Session
 from sessionmemd.sessions.view import View
 from sessionmemd.sessions.writer import Writer
+from sessionmemd.sources.history import histories
 from sessionmemd.storage.pacing import Pacer
 from sessionmemd.transcript.conversion import Conversion, Sequence, make_id
 from sessionmemd.transcript.envelope import read_value
@@ -33,8 +33,6 @@ from sessionmemd.transcript.reader import FileChanged, Reader
 from sessionmemd.transcript.record_lines import RecordLines
 from sessionmemd.transcript.stage import Batch
 from sessionmemd.transcript.tree import Tree
-
-_LONGEST_PROJECT_KEY = 330
 
 
 class _State(Struct):
@@ -45,8 +43,8 @@ class _State(Struct):
     damage: list[Damage] = []
 
 
-async def import_file(job: Job, agent_format: AgentFormat) -> Imported:
-    identity = job.opening.identity
+async def import_file(job: Job[Source]) -> Imported:
+    agent_format, identity = job.opening.agent_format, job.opening.identity
     lineage = _lineage(agent_format, identity)
     inherited = await _ids_in(job, lineage[-2]) if identity.parents else ()
     with job.registry.use(lineage[-1] if job.name is None else job.name) as session:
@@ -63,38 +61,31 @@ def _lineage(agent_format: AgentFormat, identity: Identity) -> list[str]:
     return ["/".join([agent_format.agent, *ids[: depth + 1]]) for depth in range(len(ids))]
 
 
-async def _ids_in(job: Job, name: str) -> Container[str]:
+async def _ids_in(job: Job[Source], name: str) -> Container[str]:
     absent = contextlib.suppress(NoSession, InvalidSession)
     with absent, job.registry.visit(name) as parent, await parent.read() as view:
         return view.tree.positions
     return ()
 
 
-def _why_not(job: Job, lineage: list[str]) -> str | None:
+def _why_not(job: Job[Source], lineage: list[str]) -> str | None:
     """Return the reason not to make this session unasked, if there is one."""
     if any(removals.is_removed(job.registry.disk, n) and not _exists(job, n) for n in lineage):
         return "it was removed"
-    if isinstance(job.opening.agent_format, ClaudeCode):
-        # `DaemonStore` names a session by the project's folder, which Claude Code names by `cwd`.
-        identity = job.opening.identity
-        main = (*identity.parents, identity.id)[0]
-        path = PurePath(job.source.path)
-        holder = next((each for each in path.parents if each.name == main), path).parent
-        for project in {holder.name, re.sub("[^a-zA-Z0-9]", "-", identity.cwd)}:
-            is_name = project.isprintable() and len(project.encode()) <= _LONGEST_PROJECT_KEY
-            if is_name and _exists(job, f"{ClaudeCode.dialect}/{project}/{main}"):
-                return "DaemonStore holds it"
+    others = histories()[job.agent].other_names(Path(job.source.path), job.opening.identity)
+    if any(_exists(job, name) for name in others):
+        return "DaemonStore holds it"
     return None
 
 
-def _exists(job: Job, name: str) -> bool:
+def _exists(job: Job[Source], name: str) -> bool:
     with job.registry.visit(name) as session:
         return session.exists()
 
 
 class _Import:
     def __init__(
-        self, job: Job, agent_format: AgentFormat, session: Session, writer: Writer
+        self, job: Job[Source], agent_format: AgentFormat, session: Session, writer: Writer
     ) -> None:
         self._job, self._format, self._session, self._writer = job, agent_format, session, writer
         self._view: View | None = None
@@ -127,6 +118,8 @@ class _Import:
         stored = self._view.reader if self._view else Reader(Tree(), lambda offset, length: b"")
         conversion, pacer = Conversion(self._format, converter, state.sequence, stored), Pacer()
         conversion.leave_out_copies(inherited)
+        if self._job.source.is_snapshot:
+            conversion.follow_source()
         async for chunk in self._job.source.chunks(lines.offset):
             for record in lines.feed(chunk):
                 conversion.add(record)
@@ -198,5 +191,7 @@ class _Import:
         extras = {"agent": jsontext.encode(self._format.agent)}
         if identity.parents:
             extras["parent"] = jsontext.encode(_lineage(self._format, identity)[-2])
+        if identity.project:
+            extras["project"] = jsontext.encode(identity.project)
         cwd = identity.cwd or rewrite.default_cwd()
         return make_header(identity.id, iso_time(self._job.opening.time), cwd, extras)

@@ -1,4 +1,4 @@
-"""Importing a pi session file, which is a transcript already.
+"""Importing a native file, which is a transcript already.
 
 The first time, it is scanned whole and streamed clean into a session. After that, clean new lines
 are simply appended. Anything in doubt takes the whole scan again.
@@ -21,10 +21,9 @@ from sessionmem.protocol.errors import (
     TooLarge,
 )
 from sessionmem.protocol.replies import Damage, Imported, ImportOutcome
-from sessionmemd.formats import native
 from sessionmemd.formats.agent import NoConversation
 from sessionmemd.formats.fields import Fields, as_fields, text_field
-from sessionmemd.formats.reading import formats
+from sessionmemd.formats.reading import dialects, native_format
 from sessionmemd.sessions import removals, rewrite
 from sessionmemd.sessions.importing.cursor import (
     MOST_SAVED_FAULTS,
@@ -32,7 +31,8 @@ from sessionmemd.sessions.importing.cursor import (
     load_cursor,
     save_cursor,
 )
-from sessionmemd.sessions.importing.source import Job, Source
+from sessionmemd.sessions.importing.opening import Job
+from sessionmemd.sessions.importing.source import FileSource
 from sessionmemd.sessions.loading import feed_paced
 from sessionmemd.sessions.session import NoSession, Session
 from sessionmemd.sessions.view import View
@@ -62,11 +62,11 @@ class _State(Struct, frozen=True):
     can_append: bool
 
 
-async def import_file(job: Job) -> Imported:
+async def import_file(job: Job[FileSource]) -> Imported:
     if job.source.is_compressed:
-        raise InvalidSession(f"{job.source.path}: a pi session file must be decompressed first")
+        raise InvalidSession(f"{job.source.path}: this session file must be decompressed first")
     header = job.opening.first_record
-    names = [native.qualified_name(header), text_field(header, "id")]
+    names = [native_format().qualified_name(header), text_field(header, "id")]
     for name in names if job.name is None else [job.name]:
         with contextlib.suppress(BadRequest), job.registry.use(name) as session:
             if session.exists() and (imported := await _append_new_lines(job, session)):
@@ -74,14 +74,14 @@ async def import_file(job: Job) -> Imported:
     return await _import_whole(job)
 
 
-async def _append_new_lines(job: Job, session: Session) -> Imported | None:
+async def _append_new_lines(job: Job[FileSource], session: Session) -> Imported | None:
     """Return None if the whole file must be scanned."""
     async with session.exclusive() as writer:
         view = await writer.load()
         if view is None:
             return None
         with view:
-            cursor = None if writer.is_tainted else load_cursor(view, job.source, native.AGENT)
+            cursor = None if writer.is_tainted else load_cursor(view, job.source, job.agent)
             state = _read_state(cursor)
             if cursor is None or state is None:
                 return None
@@ -93,7 +93,7 @@ async def _append_new_lines(job: Job, session: Session) -> Imported | None:
         has_grown = job.source.size != state.scanned
         damage = [fault for fault in state.damage if not (has_grown and fault.kind == _TORN)]
         if not entries:
-            return Imported(session.name, view.count, damage, native.AGENT, "unchanged")
+            return Imported(session.name, view.count, damage, job.agent, "unchanged")
         try:
             await writer.append(job.peer, Batch(entries))
         except (Conflict, InvalidEntry, TooLarge) as refusal:
@@ -102,7 +102,7 @@ async def _append_new_lines(job: Job, session: Session) -> Imported | None:
             return None
         count = await _save_progress(job, writer, lines.offset, state)
         outcome: ImportOutcome = "grown" if count > view.count else "unchanged"
-        return Imported(session.name, count, damage, native.AGENT, outcome)
+        return Imported(session.name, count, damage, job.agent, outcome)
 
 
 def _read_state(cursor: Cursor | None) -> _State | None:
@@ -111,7 +111,7 @@ def _read_state(cursor: Cursor | None) -> _State | None:
     return None
 
 
-async def _read_new_entries(source: Source, lines: RecordLines) -> list[bytes] | None:
+async def _read_new_entries(source: FileSource, lines: RecordLines) -> list[bytes] | None:
     """Return None unless the new lines are few, and each is an entry that lacks nothing."""
     if source.size - lines.offset > _MOST_APPENDED_BYTES:
         return None
@@ -135,7 +135,7 @@ def _has_turns_after(view: View, cursor: Cursor, entries: list[bytes]) -> bool:
     return bool(entries and turns and turns - {read_value(entry)["id"] for entry in entries})
 
 
-async def _import_whole(job: Job) -> Imported:
+async def _import_whole(job: Job[FileSource]) -> Imported:
     index = await _scan(job.source)
     source = Reader(index.tree, job.source.file.read_at)
     header = read_value(rewrite.clean_header(index, source))
@@ -143,8 +143,8 @@ async def _import_whole(job: Job) -> Imported:
     with job.registry.use(name) as session:
         async with session.exclusive() as writer:
             is_unwanted = job.is_automatic and not session.exists()
-            if is_unwanted and removals.is_removed(session.disk, removals.pi_key(header)):
-                return Imported(name, 0, [], native.AGENT, "skipped", reason="it was removed")
+            if is_unwanted and removals.is_removed(session.disk, removals.native_key(header)):
+                return Imported(name, 0, [], job.agent, "skipped", reason="it was removed")
             outcome, follows = await _store(job, session, writer, header["id"], index, source)
             is_plain = index.version == VERSION and index.header and not index.reused_ids
             state = _State(index.damage[:MOST_SAVED_FAULTS], index.size, bool(is_plain and follows))
@@ -152,10 +152,10 @@ async def _import_whole(job: Job) -> Imported:
             is_torn = any(fault.kind == _TORN for fault in index.damage)
             taken = _start_of_last_line(job.source) if is_torn else index.size
             count = await _save_progress(job, writer, taken, state)
-    return Imported(name, count, index.damage, native.AGENT, outcome)
+    return Imported(name, count, index.damage, job.agent, outcome)
 
 
-async def _scan(source: Source) -> Index:
+async def _scan(source: FileSource) -> Index:
     index, pacer, file = Index(), Pacer(), source.file
     scanner = Scanner(index, file.read_at)
     try:
@@ -164,7 +164,7 @@ async def _scan(source: Source) -> Index:
                 await feed_paced(scanner, chunk, pacer)
         scanner.finish()
     except (InvalidSession, TooLarge) as error:
-        others = " or ".join(each.agent for each in formats().values())
+        others = " or ".join(each.agent for each in dialects().values())
         is_foreign = index.header is None and not index.tree.ids
         message = f"{source.path}: {error}" + (f"; nor is it of {others}" if is_foreign else "")
         raise type(error)(message, error.details) from None
@@ -173,7 +173,7 @@ async def _scan(source: Source) -> Index:
     return index
 
 
-def _start_of_last_line(source: Source) -> int:
+def _start_of_last_line(source: FileSource) -> int:
     stop = source.size
     while stop:
         start = max(0, stop - _READ_BYTES)
@@ -183,9 +183,9 @@ def _start_of_last_line(source: Source) -> int:
     return 0
 
 
-async def _choose_name(job: Job, header: Fields, index: Index) -> str:
+async def _choose_name(job: Job[FileSource], header: Fields, index: Index) -> str:
     """Take the header's id, unless another folder's session has it. The pi extension agrees."""
-    plain, qualified = text_field(header, "id"), native.qualified_name(header)
+    plain, qualified = text_field(header, "id"), native_format().qualified_name(header)
     with contextlib.suppress(BadRequest), job.registry.visit(qualified) as session:
         if session.exists():
             return qualified
@@ -204,7 +204,12 @@ async def _choose_name(job: Job, header: Fields, index: Index) -> str:
 
 
 async def _store(
-    job: Job, session: Session, writer: Writer, header_id: str, index: Index, source: Reader
+    job: Job[FileSource],
+    session: Session,
+    writer: Writer,
+    header_id: str,
+    index: Index,
+    source: Reader,
 ) -> tuple[ImportOutcome, bool]:
     """Return the outcome, and whether the session has no turns but the source's."""
     view = await writer.load()
@@ -251,11 +256,11 @@ def _is_copy(stored: bytes, original: bytes) -> bool:
     return as_fields(read_value(stored)).get("customType") == _STAND_IN
 
 
-async def _save_progress(job: Job, writer: Writer, taken: int, state: _State) -> int:
+async def _save_progress(job: Job[FileSource], writer: Writer, taken: int, state: _State) -> int:
     """Return the number of the session's entries."""
     view = await writer.load()
     if view is None:
         return 0
     with view:
-        save_cursor(view, job.source, native.AGENT, taken, state)
+        save_cursor(view, job.source, job.agent, taken, state)
         return view.count

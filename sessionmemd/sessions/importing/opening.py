@@ -1,0 +1,154 @@
+"""Opening a source: telling whose it is, which kind, and which session it holds. This blocks."""
+
+import codecs
+import contextlib
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+from sessionmem.protocol import jsontext, requests
+from sessionmem.protocol.errors import BadRequest, InvalidSession, NotFound
+from sessionmemd.formats.agent import AgentFormat, GitState, Identity
+from sessionmemd.formats.fields import Fields, as_fields
+from sessionmemd.formats.reading import dialects, formats, native_format
+from sessionmemd.sessions.importing.source import (
+    FileSource,
+    Snapshot,
+    Source,
+    modification_time,
+    open_file,
+    require_bounded,
+)
+from sessionmemd.sessions.lease import Peer
+from sessionmemd.sessions.registry import Registry
+from sessionmemd.sources import database
+from sessionmemd.sources.history import histories
+from sessionmemd.transcript.envelope import read_value
+
+_TITLES_BYTES = 4 * 1024 * 1024
+# A file may start with this many records of types that no format knows.
+_TELLING_RECORDS = 100
+
+SourceT = TypeVar("SourceT", bound=Source, covariant=True)
+
+
+class Opening(Struct, frozen=True):
+    """What a source's first records tell. A file of nobody's is taken for a native one."""
+
+    agent_format: AgentFormat
+    identity: Identity
+    time: float
+    first_record: Fields
+    # The session's line in the agent's file of titles.
+    title_line: bytes = b""
+    git: GitState | None = None
+
+
+class Job(Struct, Generic[SourceT], frozen=True):
+    """One import. `name` is the session that was asked for, if any."""
+
+    registry: Registry
+    peer: Peer
+    source: SourceT
+    opening: Opening
+    name: str | None
+    is_automatic: bool
+
+    @property
+    def agent(self) -> str:
+        return self.opening.agent_format.agent
+
+
+def open_source(request: requests.Import, files: contextlib.ExitStack) -> tuple[Source, Opening]:
+    """A file stays open until `files` is closed. Raises NoConversation."""
+    if request.agent is not None and request.agent not in formats():
+        raise BadRequest(f"`agent` must be one of {', '.join(formats())}")
+    modified = modification_time(request.file)
+    source: Source
+    if request.conversation is None:
+        file = FileSource(request.file, files.enter_context(open_file(request.file)))
+        agent_format, source = _read_file(file, request.agent)
+    else:
+        # Only SQLite opens it: closing any other descriptor of a file drops the process's locks.
+        agent_format, source = _read_rows(request.file, request.conversation, request.agent)
+    return source, _identify(agent_format, source, modified)
+
+
+def _read_file(source: FileSource, agent: str | None) -> tuple[AgentFormat, Source]:
+    path = Path(source.path)
+    if source.file.read_at(0, len(database.MAGIC)) == database.MAGIC:
+        raise BadRequest(f"{path} is a database; name one of its sessions in `conversation`")
+    document = _read_document(source) if path.suffix == ".json" else {}
+    agent_format = _recognize([document] if document else source.records(), agent)
+    if agent_format is None and agent not in (None, native_format().agent):
+        raise InvalidSession(f"{path}: this is no session file of {agent}")
+    if agent_format is None or agent_format is native_format():
+        return native_format(), source
+    history = histories()[agent_format.agent]
+    if not history.is_rewritten(path):
+        return agent_format, source
+    require_bounded(source.path, source.size)
+    values = [document] if document else list(source.records())
+    return agent_format, Snapshot(source.path, history.unpack(path, values))
+
+
+def _read_document(source: FileSource) -> Fields:
+    """It is empty unless the whole file is one JSON object."""
+    require_bounded(source.path, source.size)
+    text = source.file.read_at(0, source.size).removeprefix(codecs.BOM_UTF8)
+    return as_fields(read_value(text))
+
+
+def _recognize(records: Iterable[Fields], agent: str | None) -> AgentFormat | None:
+    candidates = (*dialects().values(), native_format())
+    for record in islice(records, _TELLING_RECORDS):
+        if agent and formats()[agent].accepts(record):
+            return formats()[agent]
+        if found := next((each for each in candidates if each.recognizes(record)), None):
+            return None if agent else found
+    return None
+
+
+def _read_rows(path: str, conversation: str, agent: str | None) -> tuple[AgentFormat, Source]:
+    with database.open_database(Path(path)) as (owner, history, connection):
+        if agent not in (None, owner):
+            raise InvalidSession(f"{path}: this is no database of {agent}")
+        return formats()[owner], Snapshot(path, history.records(connection, conversation))
+
+
+def _identify(agent_format: AgentFormat, source: Source, modified: float) -> Opening:
+    path, history = Path(source.path), histories()[agent_format.agent]
+    first: list[Fields] = []
+    times: list[float] = []
+    states: list[GitState] = []
+
+    def read_records() -> Iterator[Fields]:
+        for record in source.records():
+            if not first:
+                first.append(record)
+            if not times and (time := agent_format.time(record)):
+                times.append(time)
+            if not states and (state := agent_format.git_state(record)):
+                states.append(state)
+            yield record
+
+    identity = history.complete(path, agent_format.identify(read_records(), path.name))
+    titles = history.titles_file(path)
+    title_line = _last_line_with(str(titles), identity.id) if titles else b""
+    began = times[0] if times else modified
+    git = next(iter(states), None)
+    return Opening(agent_format, identity, began, first[0] if first else {}, title_line, git)
+
+
+def _last_line_with(path: str, session_id: str) -> bytes:
+    try:
+        with open_file(path) as file:
+            size = file.fingerprint().size
+            text = file.read_at(max(0, size - _TITLES_BYTES), min(size, _TITLES_BYTES))
+    except (BadRequest, NotFound):
+        return b""
+    found = text.rfind(jsontext.encode(session_id))
+    return text[text.rfind(b"\n", 0, found) + 1 :].partition(b"\n")[0] if found >= 0 else b""
