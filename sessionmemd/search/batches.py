@@ -1,109 +1,130 @@
-"""Reading a session's next entries into segments, on the event loop and in short slices."""
+"""A session's next entries, as rows for the index. `make_rows` runs in a worker process."""
 
-from collections.abc import Iterator
+import zlib
 
+import msgspec
+import zstandard
 from msgspec import Struct
 
-from sessionmemd.search.coverage import Piece, branch_of, cut_pieces, read_entries
-from sessionmemd.search.index_file import Manifest, Start, Stored
-from sessionmemd.search.segment import MOST_PIECES, Output, write_segment
-from sessionmemd.sessions.view import View
-from sessionmemd.storage.pacing import Pacer, run_steps
-from sessionmemd.transcript.tree import NeedsRepair, Tree
+from sessionmemd.formats import Message
+from sessionmemd.search.coverage import cut_passages, read_entries
+from sessionmemd.search.piece import Passage, Piece, Voice, output_id, speech_id
+from sessionmemd.search.terms import index_terms
+from sessionmemd.transcript.reader import Reader
 
-# A batch ends with the entry that brings it to this much text, or to this many pieces.
-_BATCH_CHARS = 1024 * 1024
-_BATCH_PIECES = MOST_PIECES // 8
-# Only a huge entry overshoots a batch by so much that it makes several segments.
-_SEGMENT_CHARS = _BATCH_CHARS * 5 // 4
-_ALWAYS_REDONE_BYTES = 16 * 1024
-_MOST_REDONE_BYTES = 1024 * 1024
+# Passages are compressed together, up to so many characters. A hit costs reading its whole block.
+_SPEECH_BLOCK_CHARS = 8 * 1024
+_OUTPUT_BLOCK_CHARS = 32 * 1024
+_LONGEST_WORD_BYTES = 64
 
 
-class IndexBatch(Struct, frozen=True):
-    output: Output
-    manifest: Manifest
-    is_last: bool
+class Counts(Struct, frozen=True, array_like=True, gc=False):
+    """How many turns a session has, and how many pieces of speech and of output."""
+
+    turns: int = 0
+    spoken: int = 0
+    output: int = 0
 
 
-def stands_in(manifest: Manifest, view: View) -> bool:
-    """Tell whether the transcript still starts with the entries that were indexed."""
-    entries = manifest.end.position
-    return entries <= view.count and view.digest_of_first(entries) == manifest.digest
+class Rows(Struct, frozen=True):
+    """What a batch adds to a shard's tables, in the form that SQLite takes in one call.
 
-
-async def read_batch(view: View, kept: list[Stored], start: Start) -> IndexBatch:
-    """Index on from `start`, which is where `kept` ends. Raises FileChanged."""
-    # Appends go on meanwhile, so what belongs together is taken before the first pause.
-    tree, fingerprint = view.tree, view.loaded.fingerprint
-    # While an append is being synced, its bytes are in the file but not yet in the view.
-    shows_all = view.index.size == fingerprint.size
-    try:
-        branch = branch_of(tree, view.leaf)
-    except NeedsRepair:
-        branch = []
-    pieces, stop = await _read_pieces(view, start)
-    pacer = Pacer()
-    is_last = stop == view.count
-    output, segments = Output(start.offset), kept[:]
-    groups = list(_group(pieces))
-    for group in groups:
-        header = await write_segment(group, output, pacer)
-        segments.append(Stored(start, header, may_be_redone=is_last and len(groups) == 1))
-    end = Start(stop, pieces[-1].turn if pieces else start.turns, start.offset + len(output.data))
-    covered = fingerprint if is_last and shows_all else None
-    manifest = Manifest(segments, end, view.digest_of_first(stop), branch, covered)
-    return IndexBatch(output, manifest, is_last)
-
-
-def split_off_tail(manifest: Manifest, view: View) -> tuple[list[Stored], Start]:
-    """Return the segments to keep, and where they end.
-
-    A segment is redone together with what follows it once that is half its size. A session that
-    grows turn by turn thus has few segments, and each entry is indexed only a few times.
+    `speech` and `output` are the members of a JSON object, from a piece's id to its terms, and
+    `pieces` those of an array. `words` has the terms that are no numbers, with spaces between them.
     """
-    kept, start = manifest.segments[:], manifest.end
-    while kept and kept[-1].may_be_redone and start.position < view.count:
-        size = _bytes_of(view.tree, kept[-1].start.position, start.position)
-        following = _bytes_of(view.tree, start.position, view.count)
-        if size > min(max(2 * following, _ALWAYS_REDONE_BYTES), _MOST_REDONE_BYTES):
-            break
-        start = kept.pop().start
-    return kept, start
+
+    counts: Counts = Counts()
+    speech: bytes = b""
+    output: bytes = b""
+    pieces: bytes = b""
+    blocks: list[tuple[int, bytes]] = []
+    words: bytes = b""
 
 
-async def _read_pieces(view: View, start: Start) -> tuple[list[Piece], int]:
-    """Also return the position after the last entry that was read."""
-    pieces: list[Piece] = []
-    positions, forgotten = range(start.position, view.count), view.find_forgotten()
-    stop = view.count
-
-    def read() -> Iterator[None]:
-        nonlocal stop
-        chars = 0
-        for position, said in read_entries(view.reader, positions, forgotten):
-            turns = pieces[-1].turn if pieces else start.turns
-            yield
-            for piece in cut_pieces(view.tree.ids[position], position, turns, said):
-                pieces.append(piece)
-                chars += len(piece.passage.text)
-                yield
-            if chars >= _BATCH_CHARS or len(pieces) >= _BATCH_PIECES:
-                stop = position + 1
-                return
-
-    await run_steps(read(), view.tree.longest_in([positions[:_BATCH_PIECES]]))
-    return pieces, stop
+def make_rows(
+    reader: Reader, positions: range, forgotten: frozenset[int], key: int, before: Counts
+) -> Rows:
+    batch = _Batch(key, before)
+    for position, said in read_entries(reader, positions, forgotten):
+        if said:
+            batch.add_entry(reader.tree.ids[position], position, said)
+    return batch.rows()
 
 
-def _group(pieces: list[Piece]) -> Iterator[list[Piece]]:
-    first = chars = 0
-    for stop, piece in enumerate(pieces, 1):
-        chars += len(piece.passage.text)
-        if chars >= _SEGMENT_CHARS or stop - first == MOST_PIECES or stop == len(pieces):
-            yield pieces[first:stop]
-            first, chars = stop, 0
+class _Texts:
+    """The terms and the passages of one kind of piece."""
+
+    def __init__(self, block_chars: int) -> None:
+        self.terms: dict[int, bytes] = {}
+        self.blocks: dict[int, dict[int, Passage]] = {}
+        self._block_chars = block_chars
+        self._block = self._room = 0
+
+    def add(self, piece_id: int, passage: Passage) -> int:
+        """Return the block, which has the id of its first piece."""
+        if self._room <= 0:
+            self._block, self._room = piece_id, self._block_chars
+        self._room -= len(passage.text)
+        self.blocks.setdefault(self._block, {})[piece_id] = passage
+        self.terms[piece_id] = index_terms(passage.text)
+        return self._block
+
+    def members(self) -> bytes:
+        """Terms have nothing that JSON would escape."""
+        return b",".join(b'"%d":"%b"' % member for member in self.terms.items())
 
 
-def _bytes_of(tree: Tree, start: int, stop: int) -> int:
-    return tree.offsets[stop - 1] + tree.lengths[stop - 1] - tree.offsets[start]
+class _Batch:
+    def __init__(self, key: int, before: Counts) -> None:
+        self._key = key
+        self._before = before
+        self._turn = before.turns
+        self._pieces: list[Piece] = []
+        self._speech = _Texts(_SPEECH_BLOCK_CHARS)
+        self._output = _Texts(_OUTPUT_BLOCK_CHARS)
+
+    def add_entry(self, entry_id: str, position: int, said: list[Message]) -> None:
+        passages = list(cut_passages(entry_id, said))
+        self._turn += any(voice >= Voice.STATEMENT for voice, _, _ in passages)
+        next_spoken = speech_id(self._key, self._turn)
+        for voice, chars, passage in passages:
+            if voice >= Voice.STATEMENT:
+                texts, piece_id = self._speech, next_spoken
+                next_spoken += 1
+            else:
+                texts = self._output
+                piece_id = output_id(self._key, self._before.output + len(texts.terms))
+            piece = Piece(
+                id=piece_id,
+                position=position,
+                turn=self._turn,
+                time=said[0].time,
+                role=said[0].role,
+                voice=voice,
+                size=chars.bit_length(),
+                checksum=zlib.crc32(passage.text.encode()),
+                block=texts.add(piece_id, passage),
+            )
+            self._pieces.append(piece)
+
+    def rows(self) -> Rows:
+        speech, output, before = self._speech, self._output, self._before
+        compress = zstandard.ZstdCompressor(write_checksum=True).compress
+        blocks = (speech.blocks | output.blocks).items()
+        terms: set[bytes] = set()
+        for spaced in (*speech.terms.values(), *output.terms.values()):
+            terms.update(spaced.split())
+        return Rows(
+            counts=Counts(
+                self._turn, before.spoken + len(speech.terms), before.output + len(output.terms)
+            ),
+            speech=speech.members(),
+            output=output.members(),
+            pieces=msgspec.json.encode(self._pieces)[1:-1],
+            blocks=[(block, compress(msgspec.msgpack.encode(texts))) for block, texts in blocks],
+            words=b" ".join([term for term in terms if _is_word(term)]),
+        )
+
+
+def _is_word(term: bytes) -> bool:
+    return (term.isalpha() or not term.isascii()) and len(term) <= _LONGEST_WORD_BYTES

@@ -1,17 +1,13 @@
 """What of a transcript can be found: each entry's text in pieces, and the current branch."""
 
 import contextlib
-import math
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from enum import IntEnum
 
-from msgspec import Struct
-
-from sessionmem.protocol.replies import Role
 from sessionmemd.formats import Message
 from sessionmemd.masking import WITHOUT_PRIVATE
+from sessionmemd.search.piece import PIECES_OF_A_TURN, Passage, Voice
 from sessionmemd.transcript.context import find_edits
 from sessionmemd.transcript.conversation import interpret, messages_at, said_at, said_only_in_tail
 from sessionmemd.transcript.envelope import Kind
@@ -24,42 +20,10 @@ _SPEECH_PIECE_CHARS = 800
 # Pieces overlap, so a phrase that is cut off one is whole in the next.
 _OVERLAP_CHARS = 64
 _REACH_CHARS = 96
+_LEAST_STEP_CHARS = _SPEECH_PIECE_CHARS - _OVERLAP_CHARS - _REACH_CHARS
 _SPACE = re.compile(r"\s")
 _PUNCTUATION = re.compile(r"[^\w\\]")
 _QUESTION_MARKS = ("?", "\uff1f", "\u061f")
-
-
-class Voice(IntEnum):
-    """How a text came into the conversation. The last two are speech, by a person or an agent."""
-
-    OUTPUT = 0  # Tools' arguments and results, and whatever a harness put in.
-    SUMMARY = 1
-    STATEMENT = 2
-    QUESTION = 3
-
-
-class Passage(Struct, frozen=True, array_like=True, gc=False):
-    """A piece's text, and where it starts in the text that it was cut from."""
-
-    entry_id: str
-    start: int
-    text: str
-
-
-class Piece(Struct, frozen=True, gc=False):
-    """What the index ranks.
-
-    `turn` counts the entries with speech so far, and `time` may be NaN. `size` is the bit length
-    of the length of the text that the piece was cut from.
-    """
-
-    position: int
-    turn: int
-    time: float
-    role: Role
-    voice: Voice
-    size: int
-    passage: Passage
 
 
 def read_entries(
@@ -87,20 +51,18 @@ def read_entries(
         yield position, [] if position in forgotten or edited in forgotten else messages
 
 
-def cut_pieces(entry_id: str, position: int, turns: int, said: list[Message]) -> Iterator[Piece]:
-    """Yield the pieces of an entry that comes after so many turns, those of its speech first."""
+def cut_passages(entry_id: str, said: list[Message]) -> Iterator[tuple[Voice, int, Passage]]:
+    """Yield an entry's passages, each with its voice and the length of the text that it is from."""
     texts = [text for message in said for text in _split_by_voice(message) if text[1]]
-    if not texts:
-        return
-    if len(said) > 1:
-        texts.sort(key=lambda text: text[0] < Voice.STATEMENT)
-    turn = turns + (texts[0][0] >= Voice.STATEMENT)
-    role, time = said[0].role, math.nan if said[0].time is None else said[0].time
+    spoken = [text for voice, text in texts if voice >= Voice.STATEMENT]
+    # Nobody says so much at once. It was pasted.
+    is_pasted = sum(len(text) // _LEAST_STEP_CHARS + 1 for text in spoken) > PIECES_OF_A_TURN
     for voice, text in texts:
+        if is_pasted:
+            voice = min(voice, Voice.SUMMARY)
         chars = _SPEECH_PIECE_CHARS if voice >= Voice.STATEMENT else _OUTPUT_PIECE_CHARS
         for start, stop in _spans(text, chars):
-            passage = Passage(entry_id, start, text[start:stop])
-            yield Piece(position, turn, time, role, voice, len(text).bit_length(), passage)
+            yield voice, len(text), Passage(entry_id, start, text[start:stop])
 
 
 def branch_of(tree: Tree, leaf: int) -> list[tuple[int, int]]:

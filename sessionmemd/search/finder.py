@@ -1,44 +1,51 @@
 """One search: choose the sessions, catch up with them, rank the matches, describe the hits."""
 
 import contextlib
-import errno
 import math
-from collections.abc import Iterator
+from collections.abc import Collection
 
 import anyio
-import structlog
-import zstandard
-from msgspec.structs import replace
+from msgspec import Struct
 
-from sessionmem.protocol.errors import StorageError
-from sessionmem.protocol.replies import Hit, Hits
+from sessionmem.protocol.errors import InvalidSession, StorageError
+from sessionmem.protocol.replies import Answer, Hit, Hits
 from sessionmem.protocol.requests import Search
-from sessionmemd.search.coverage import Passage
-from sessionmemd.search.index_file import IndexFile
+from sessionmemd.masking import Masker
+from sessionmemd.search.index import Index
 from sessionmemd.search.indexer import Indexer
-from sessionmemd.search.matching import EntryFilter, SessionMatches
+from sessionmemd.search.matching import Matcher, Matches
+from sessionmemd.search.piece import Piece
 from sessionmemd.search.query import Query, parse_query
-from sessionmemd.search.scoring import Match, Scorer
-from sessionmemd.search.segment import ROLES, Spoilt
-from sessionmemd.search.selection import HitSelector
-from sessionmemd.search.snippet import cut_snippet, mask_passage
-from sessionmemd.sessions import folders
-from sessionmemd.sessions.catalog import Catalog, Filter, Found
-from sessionmemd.storage.disk import Disk
+from sessionmemd.search.ranking import openings_of, rank
+from sessionmemd.search.reading import Reading
+from sessionmemd.search.shard import Indexed, Only, Spoilt
+from sessionmemd.search.showing import Excerpt, cut_snippet, read_excerpt
+from sessionmemd.sessions.catalog import Catalog, Filter
+from sessionmemd.sessions.registry import Registry
+from sessionmemd.sessions.session import NoSession
 from sessionmemd.storage.pacing import Pacer
-
-log = structlog.get_logger()
+from sessionmemd.transcript.reader import FileChanged
+from sessionmemd.workers.pool import Overrun
 
 _DEFAULT_HITS = 20
 _MOST_HITS = 1000
 _CATCH_UP_SECONDS = 3.0
 _ATTEMPTS = 4
+_SHORTEST_ID_CHARS = 8
+
+
+class _Found(Struct, frozen=True):
+    session: str
+    piece: Piece
+    excerpt: Excerpt
+    answer: Excerpt | None
 
 
 class Finder:
-    def __init__(self, disk: Disk, catalog: Catalog, indexer: Indexer) -> None:
-        self._disk = disk
+    def __init__(self, registry: Registry, catalog: Catalog, index: Index, indexer: Indexer):
+        self._registry = registry
         self._catalog = catalog
+        self._index = index
         self._indexer = indexer
 
     async def find(self, request: Search) -> Hits:
@@ -49,139 +56,108 @@ class Finder:
         # A search of one session waits for as long as that takes.
         patience = _CATCH_UP_SECONDS if request.session is None else math.inf
         deadline = anyio.current_time() + patience
-        for _ in range(_ATTEMPTS):
-            sessions = await self._choose_sessions(request)
-            behind = await self._indexer.find_behind(sessions)
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            names = await self._choose_sessions(request)
+            await self._indexer.notice_changes(request.session)
             with anyio.CancelScope(deadline=deadline) as catching_up:
-                for name in behind:
-                    if not await self._catch_up(name):
-                        sessions = [found for found in sessions if found.name != name]
-            attempt = _Attempt(request, query)
-            with self._indexer.searching():
-                hits = await attempt.find(self._open(sessions, request))
-            if not attempt.lost:
-                return Hits(await self._describe(hits, request), not catching_up.cancelled_caught)
-            await self._discard_spoilt(attempt.lost)
-        if request.session is not None:
-            raise StorageError("the search index keeps getting lost; check the disk, and try again")
-        return Hits(await self._describe(hits, request), complete=False)
+                await self._indexer.catch_up(names)
+            try:
+                async with self._index.locked():
+                    is_whole = not self._indexer.has_lost(names)
+                    matches, found = await self._look_up(request, query, names)
+            except Spoilt as spoilt:
+                await self._indexer.discard(spoilt)
+                continue
+            stale = {each.session for each in found if not self._indexer.is_current(each.session)}
+            if (is_whole and not stale) or catching_up.cancelled_caught or not attempts_left:
+                current = [each for each in found if each.session not in stale]
+                hits = await self._describe(current, matches, request)
+                is_complete = is_whole and not stale and not catching_up.cancelled_caught
+                return Hits(hits, is_complete, matches.corrections)
+        raise StorageError("the search index keeps getting lost; check the disk, and try again")
 
-    async def _choose_sessions(self, request: Search) -> list[Found]:
+    async def _choose_sessions(self, request: Search) -> set[str] | None:
+        """Return None for all sessions."""
         catalog, name = self._catalog, request.session
         if request.project is None and request.agent is None:
-            return await catalog.scan() if name is None else self._look_at([name])
+            return None if name is None else {name}
         await (catalog.refresh_all() if name is None else catalog.refresh(name))
         project = request.project and await catalog.resolve_project(request.project)
         rows = catalog.rows(Filter(project, request.agent))
-        return self._look_at([row.name for row in rows if name in (None, row.name)])
+        return {row.name for row in rows if name in (None, row.name)}
 
-    def _look_at(self, names: list[str]) -> list[Found]:
-        sessions = []
-        for name in names:
-            folder = f"{folders.SESSIONS}/{folders.folder_name(name)}"
-            if fingerprint := self._disk.stat(f"{folder}/{folders.TRANSCRIPT}"):
-                sessions.append(Found(name, folder, fingerprint))
-        return sessions
+    async def _look_up(
+        self, request: Search, query: Query, names: set[str] | None
+    ) -> tuple[Matches, list[_Found]]:
+        index, limit = self._index, min(request.limit or _DEFAULT_HITS, _MOST_HITS)
+        only = Only(request.role, request.from_time, request.to_time)
+        sessions = None if names is None else list(filter(None, map(index.get, names)))
+        reading = Reading(index, only, request.all_branches)
+        matches = await Matcher(index, sessions, only, limit).match(query)
+        searched = index.by_key.values() if sessions is None else sessions
+        ranked = await rank(matches, reading, limit)
+        if request.session is None:
+            spoken = {each.piece.key for each in ranked if each.piece.is_speech}
+            named = _named_by(request.query.strip(), searched)[:limit]
+            ranked[:0] = openings_of([each for each in named if each.key not in spoken], reading)
+        found: dict[tuple[int, int], _Found] = {}
+        pacer = Pacer()
+        for each in ranked:
+            excerpt = read_excerpt(reading, each.piece, request.mask)
+            answer = read_excerpt(reading, each.answer, request.mask) if each.answer else None
+            hit = _Found(reading.name_of(each.piece), each.piece, excerpt, answer)
+            found.setdefault((each.piece.key, each.piece.position), hit)
+            await pacer.yield_if_due()
+        return matches, list(found.values())[:limit]
 
-    async def _catch_up(self, name: str) -> bool:
-        """One transcript that cannot be opened must not hide the others."""
-        try:
-            await self._indexer.catch_up(name)
-        except OSError as error:
-            if error.errno in (errno.EMFILE, errno.ENFILE):
-                raise
-            return False
-        return True
+    async def _describe(self, found: list[_Found], matches: Matches, request: Search) -> list[Hit]:
+        """The hits of a session that has gone meanwhile go too."""
+        maskers: dict[str, Masker | None] = {}
 
-    def _open(self, sessions: list[Found], request: Search) -> Iterator[SessionMatches]:
-        only = EntryFilter(request.all_branches, request.role, request.from_time, request.to_time)
-        for found in sorted(sessions, key=lambda found: -found.fingerprint.mtime_ns):
-            manifest = self._indexer.manifest_of(found.name)
-            if manifest and manifest.segments:
-                file = IndexFile(self._disk, found.folder)
-                yield SessionMatches(found.name, file, manifest, only)
-
-    async def _discard_spoilt(self, lost: list[SessionMatches]) -> None:
-        """A file that was replaced or deleted during the search is not at fault."""
-        for session in lost:
-            if self._indexer.manifest_of(session.name) is session.manifest:
-                log.warning("search index discarded", session=session.name)
-                await self._indexer.discard(session.name)
-
-    async def _describe(self, hits: list[Hit], request: Search) -> list[Hit]:
-        """Add the sessions' facts. The hits of a session that has gone meanwhile go too."""
-        for name in {hit.session for hit in hits}:
+        async def prepare(name: str) -> None:
             await self._catalog.refresh(name)
-        described = []
-        for hit in hits:
-            if row := self._catalog.get(hit.session):
-                title = row.title if request.mask else row.exact_title
-                described.append(replace(hit, title=title, project=row.project, agent=row.agent))
-        return described
+            with contextlib.suppress(NoSession, InvalidSession, FileChanged, Overrun):
+                maskers[name] = await masker_of(self._registry, name) if request.mask else None
 
-
-class _Attempt:
-    """One pass over the index. `lost` has the sessions whose files failed it."""
-
-    def __init__(self, request: Search, query: Query) -> None:
-        self.lost: list[SessionMatches] = []
-        self._request = request
-        self._query = query
-        self._sessions: list[SessionMatches] = []
-        self._decompressor = zstandard.ZstdDecompressor()
-        self._pacer = Pacer()
-
-    async def find(self, sessions: Iterator[SessionMatches]) -> list[Hit]:
-        for session in sessions:
-            try:
-                await session.look_up(self._query.words, self._pacer)
-                self._sessions.append(session)
-            except Spoilt:
-                self.lost.append(session)
-        scorer = Scorer(self._query, self._sessions)
-        limit = min(self._request.limit or _DEFAULT_HITS, _MOST_HITS)
-        matches = await scorer.score_all(limit, self._pacer)
-        hits = []
-        with contextlib.suppress(Spoilt):
-            for match in await HitSelector(scorer, self._read).choose(matches, limit, self._pacer):
-                hits.append(self._hit_of(match))
-                await self._pacer.yield_if_due()
+        for name in {each.session for each in found}:
+            await prepare(name)
+        hits, pacer = [], Pacer()
+        for each in found:
+            row = self._catalog.get(each.session)
+            if row is None or each.session not in maskers:
+                continue
+            masker, answer = maskers[each.session], None
+            if each.answer:
+                answer = Answer(each.answer.entry_id, cut_snippet(each.answer, masker, matches))
+            hit = Hit(
+                session=each.session,
+                id=each.excerpt.entry_id,
+                snippet=cut_snippet(each.excerpt, masker, matches),
+                role=each.piece.role,
+                time=each.piece.time,
+                title=row.title if request.mask else row.exact_title,
+                project=row.project,
+                agent=row.agent,
+                answer=answer,
+            )
+            hits.append(hit)
+            await pacer.yield_if_due()
         return hits
 
-    def _hit_of(self, match: Match) -> Hit:
-        session = self._sessions[match.session]
-        segment, passage = session.segments[match.segment], self._read(match)
-        text = passage.text
-        if self._request.mask:
-            text = mask_passage(passage, self._read_on(match, -1), self._read_on(match, 1))
-        time = segment.times[match.piece]
-        return Hit(
-            session.name,
-            passage.entry_id,
-            cut_snippet(text, self._query.words),
-            ROLES[segment.roles[match.piece]],
-            None if math.isnan(time) else time,
-        )
 
-    def _read_on(self, match: Match, step: int) -> Iterator[Passage]:
-        """Yield the session's further passages in one direction."""
-        segments = self._sessions[match.session].segments
-        index, piece = match.segment, match.piece
-        while True:
-            piece += step
-            if not 0 <= piece < len(segments[index]):
-                index += step
-                if not 0 <= index < len(segments):
-                    return
-                piece = 0 if step > 0 else len(segments[index]) - 1
-            yield self._read(replace(match, segment=index, piece=piece))
+async def masker_of(registry: Registry, name: str) -> Masker:
+    with registry.visit(name) as session, await session.read() as view:
+        return await view.masker()
 
-    def _read(self, match: Match) -> Passage:
-        session = self._sessions[match.session]
-        try:
-            with session.file.open() as file:
-                segment = session.segments[match.segment]
-                return segment.read_passage(match.piece, file.read_at, self._decompressor)
-        except Spoilt:
-            self.lost.append(session)
-            raise
+
+def _named_by(text: str, sessions: Collection[Indexed]) -> list[Indexed]:
+    """Return the sessions whose name or id starts with `text`, if that is no plain word."""
+    if len(text) < _SHORTEST_ID_CHARS or " " in text or (text.isalpha() and text.strip("abcdef")):
+        return []
+    named = [
+        session
+        for session in sessions
+        if text in session.name
+        and (session.name == text or session.name.rpartition("/")[2].startswith(text))
+    ]
+    return sorted(named, key=lambda session: (len(session.name), -session.key))

@@ -1,221 +1,331 @@
-"""Keeps each session's index in step with its transcript: in the background, or for a search.
+"""Keeps the index in step with the transcripts. Each shard has a task, which works in rounds.
 
-How far a session is indexed is stored with its terms, so a lost file, a restart and an outside
-change are all found the same way. A batch is written in one step of the event loop, and only if
-the transcript that it came from is still in the folder. No purged word can thus be written late.
+A round reads the next entries of some of the shard's sessions, has worker processes turn them into
+rows, and stores those in one transaction. How far a session is indexed is stored with its rows, so
+a lost shard, a restart and an outside change are all found the same way. A round is thrown away if
+its shard was removed meanwhile, so no erased word can be written late.
 """
 
-import contextlib
+import errno
+import itertools
+import os
 import time
-from collections.abc import Iterator
-from weakref import WeakValueDictionary
+from collections.abc import Collection, Container, Iterable
+from dataclasses import dataclass, field
 
 import anyio
 import structlog
+from msgspec.structs import replace
 
 from sessionmem.protocol.errors import InvalidSession, StorageError
-from sessionmemd.search.batches import IndexBatch, read_batch, split_off_tail, stands_in
-from sessionmemd.search.index_file import IndexFile, Manifest
-from sessionmemd.search.segment import Output, Spoilt
-from sessionmemd.sessions.catalog import Catalog, Found
-from sessionmemd.sessions.commits import Change, Commit
+from sessionmemd.formats.fields import text_field
+from sessionmemd.search.batches import Rows, make_rows
+from sessionmemd.search.coverage import branch_of
+from sessionmemd.search.index import SHARDS, Index, shard_of
+from sessionmemd.search.shard import Indexed, Spoilt
+from sessionmemd.sessions import folders
+from sessionmemd.sessions.catalog import SURVEYED_AT_ONCE, Catalog
+from sessionmemd.sessions.commits import Commit
 from sessionmemd.sessions.erasures import Erasure
 from sessionmemd.sessions.registry import Registry
-from sessionmemd.sessions.session import NoSession, Session
+from sessionmemd.sessions.session import NoSession
 from sessionmemd.sessions.view import View
 from sessionmemd.sessions.wakeup import Wakeup
-from sessionmemd.storage.pacing import Pacer
+from sessionmemd.storage.fingerprint import Fingerprint
+from sessionmemd.transcript.context import epoch_milliseconds
+from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.reader import FileChanged
+from sessionmemd.transcript.tree import NeedsRepair
+from sessionmemd.workers.pool import Overrun
 
 log = structlog.get_logger()
 
+# Unless a search waits, changes gather for so long before a round starts.
 _GATHER_SECONDS = 1.0
 _LONGEST_RETRY_SECONDS = 60.0
-# While clients are at work, background indexing rests this many times as long as it works.
-_REST_FACTOR = 19
-_LONGEST_REST_SECONDS = 2.0
-_LONG_BACKLOG_BYTES = 1024 * 1024
+_SURVEY_SECONDS = 30.0
+# A round ends with the entry that brings it to so many bytes of transcript.
+_ROUND_BYTES = 2 * 1024 * 1024
+_MOST_ROUNDS_AT_ONCE = 4
+
+
+class _Diverged(Exception):
+    """The transcript is gone, or no longer starts with the entries that were indexed."""
+
+
+@dataclass
+class _Lane:
+    """One shard's backlog.
+
+    `behind` has the sessions that may have more, each with the tick since when, the latest to
+    change last. `touched` are those that changed during the present round, and `lost` those that
+    went with the shard.
+    """
+
+    number: int
+    behind: dict[str, int] = field(default_factory=dict)
+    touched: set[str] = field(default_factory=set)
+    lost: set[str] = field(default_factory=set)
+    removals: int = 0
+    failure: tuple[int, Exception] | None = None
+    work: Wakeup = field(default_factory=Wakeup)
 
 
 class Indexer:
-    def __init__(self, registry: Registry, catalog: Catalog) -> None:
+    def __init__(self, registry: Registry, catalog: Catalog, index: Index) -> None:
         self._registry = registry
         self._disk = registry.disk
         self._catalog = catalog
-        self._manifests: dict[str, Manifest] = {}
-        self._locks: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
-        self._searches = 0
-        self._pending: dict[str, None] = {}
-        self._survey_is_due = True
-        self._work = Wakeup()
+        self._index = index
+        self._lanes = [_Lane(number) for number in range(SHARDS)]
+        self._ticks = itertools.count()
+        self._rounds = anyio.Semaphore(min((os.cpu_count() or 1) + 1, _MOST_ROUNDS_AT_ONCE))
+        # The sessions that each waiting search wants, or None for all.
+        self._wanted: list[Container[str] | None] = []
+        self._hurry = Wakeup()
+        self._progress = Wakeup()
+        self._surveyed: float | None = None
+        self._survey_is_due = Wakeup()
+        self._listed: Fingerprint | None = None
 
     def on_commit(self, commit: Commit) -> None:
-        """A write pays only for this note. A removal has taken the index along with the folder."""
-        if commit.change is Change.REMOVED:
-            self._manifests.pop(commit.session, None)
-        else:
-            self._schedule(commit.session)
-
-    def manifest_of(self, name: str) -> Manifest | None:
-        """Return what the session's file holds, as of `find_behind` or `catch_up`."""
-        return self._manifests.get(name)
-
-    async def find_behind(self, sessions: list[Found]) -> list[str]:
-        """Return those whose index is behind, in the best order to catch up in."""
-        behind, pacer = [], Pacer()
-        for found in sessions:
-            manifest = self._load(found.name, found.folder)
-            if manifest.fingerprint != found.fingerprint:
-                behind.append((_urgency(found, manifest), found.name))
-            await pacer.yield_if_due()
-        names = [name for _, name in sorted(behind)]
-        for name in names:
-            self._schedule(name)
-        return names
-
-    async def catch_up(self, name: str) -> None:
-        """Index all that the session holds now. A cancellation keeps the batches that are done."""
-        with self._registry.visit(name) as session:
-            while not await self._advance(session):
-                pass
+        """A write pays only for this note."""
+        self._mark(commit.session)
 
     async def erase(self, erasure: Erasure) -> None:
-        for name in erasure.sessions:
-            await self.discard(name)
+        await self._remove({shard_of(name) for name in erasure.sessions})
 
-    async def discard(self, name: str) -> None:
-        """Remove the session's index, with any batch under way. It is made again as needed."""
-        with self._registry.visit(name) as session:
-            async with self._lock_of(name):
-                self._remove(session)
-                if session.exists():
-                    await self._disk.sync_folder(session.folder)
-                    self._schedule(name)
+    async def discard(self, spoilt: Spoilt) -> None:
+        number = self._index.shards.index(spoilt.shard)
+        log.warning("search index discarded", shards=[number])
+        await self._remove([number])
 
-    @contextlib.contextmanager
-    def searching(self) -> Iterator[None]:
-        """Meanwhile no batch sets out to redo a segment, which the search may be reading."""
-        self._searches += 1
+    def is_current(self, name: str) -> bool:
+        """Tell whether all changes to the transcript are known. If not, they now are."""
+        if name in self._lanes[shard_of(name)].behind:
+            return True
+        indexed = self._index.get(name)
+        transcript = self._disk.stat(f"{folders.folder_of(name)}/{folders.TRANSCRIPT}")
+        if transcript == (indexed and indexed.fingerprint):
+            return True
+        self._mark(name)
+        return False
+
+    def has_lost(self, names: Container[str] | None) -> bool:
+        """Tell whether some of these sessions have yet to be indexed again, after a removal."""
+        lost = (name for lane in self._lanes for name in lane.lost)
+        return any(names is None or name in names for name in lost)
+
+    async def notice_changes(self, name: str | None) -> None:
+        """Find what other programs have changed in one session, or in any.
+
+        In a large store that is only the folders that came or went. The rest is found behind the
+        request, and only so often.
+        """
+        await self._check_shards()
+        if name is not None:
+            self.is_current(name)
+        elif self._surveyed is None or len(self._index.by_key) <= SURVEYED_AT_ONCE:
+            await self._survey()
+        else:
+            if (listed := self._disk.stat(folders.SESSIONS)) != self._listed:
+                names = await self._catalog.names()
+                for other in names ^ {each.name for each in self._index.by_key.values()}:
+                    self.is_current(other)
+                self._listed = listed
+            if time.monotonic() - self._surveyed > _SURVEY_SECONDS:
+                self._survey_is_due.fire()
+
+    async def catch_up(self, names: Container[str] | None) -> None:
+        """Return once all that these sessions hold now is indexed. None stands for all sessions."""
+        asked = next(self._ticks)
+        self._wanted.append(names)
         try:
-            yield
+            for lane in self._lanes:
+                while any(
+                    since < asked and (names is None or name in names)
+                    for name, since in lane.behind.items()
+                ):
+                    if lane.failure and lane.failure[0] > asked:
+                        raise lane.failure[1]
+                    self._hurry.fire()
+                    await self._progress.wait()
         finally:
-            self._searches -= 1
+            self._wanted.remove(names)
 
     async def run(self) -> None:
         """Index in the background until cancelled. No failure ends it."""
+        async with anyio.create_task_group() as tasks:
+            for lane in self._lanes:
+                tasks.start_soon(self._keep_up, lane)
+            await anyio.sleep(_GATHER_SECONDS)
+            while True:
+                try:
+                    await self._survey()
+                except Exception as fault:
+                    _report(fault)
+                await self._survey_is_due.wait()
+
+    def _mark(self, name: str) -> None:
+        lane = self._lanes[shard_of(name)]
+        lane.behind[name] = lane.behind.pop(name, next(self._ticks))
+        lane.touched.add(name)
+        lane.work.fire()
+
+    async def _check_shards(self) -> None:
+        async with self._index.locked():
+            touched = [n for n, shard in enumerate(self._index.shards) if not shard.is_untouched()]
+        if touched:
+            log.warning("search index discarded", shards=touched)
+            await self._remove(touched)
+
+    async def _survey(self) -> None:
+        async with self._index.locked():
+            known = {each.name for each in self._index.by_key.values()}
+        listed = self._disk.stat(folders.SESSIONS)
+        present = await self._catalog.scan()
+        for found in sorted(present, key=lambda found: found.fingerprint.mtime_ns):
+            indexed = self._index.get(found.name)
+            if found.fingerprint != (indexed and indexed.fingerprint):
+                self.is_current(found.name)
+        for name in known - {found.name for found in present}:
+            self.is_current(name)
+        self._surveyed, self._listed = time.monotonic(), listed
+
+    async def _remove(self, numbers: Collection[int]) -> None:
+        """A shard that is not open yet cannot tell its sessions. The first survey finds them."""
+        with anyio.CancelScope(shield=True):
+            async with self._index.lock:
+                for number in numbers:
+                    lane = self._lanes[number]
+                    lane.removals += 1
+                    lane.lost.update(self._index.sessions[number])
+                    for name in self._index.sessions[number]:
+                        self._mark(name)
+                    self._index.remove(number)
+            await self._index.sync_removals()
+
+    async def _keep_up(self, lane: _Lane) -> None:
         delay = _GATHER_SECONDS
         while True:
-            if not (self._pending or self._survey_is_due):
-                await self._work.wait()
-            await anyio.sleep(delay)
-            try:
-                await self._work_off()
-                delay = _GATHER_SECONDS
-            except Exception as fault:
-                _report(fault, None)
-                self._survey_is_due = True
-                delay = min(2 * delay, _LONGEST_RETRY_SECONDS)
+            if not lane.behind:
+                await lane.work.wait()
+            if lane.failure or not self._wanted:
+                with anyio.move_on_after(delay):
+                    await self._hurry.wait()
+            lane.failure = None
+            # What comes in meanwhile gathers for the next time.
+            due = next(self._ticks)
+            while not lane.failure and any(since < due for since in lane.behind.values()):
+                async with self._rounds:
+                    await self._attempt_round(lane)
+                self._progress.fire()
+            delay = min(2 * delay, _LONGEST_RETRY_SECONDS) if lane.failure else _GATHER_SECONDS
 
-    def _schedule(self, name: str) -> None:
-        self._pending[name] = None
-        self._work.fire()
-
-    async def _work_off(self) -> None:
-        if self._survey_is_due:
-            self._survey_is_due = False
-            await self.find_behind(await self._catalog.scan())
-        names, self._pending = self._pending, {}
-        for name in names:
-            try:
-                await self._catch_up_gently(name)
-            except StorageError:
-                raise
-            except Exception as fault:
-                _report(fault, name)  # The fault is this session's, and the next survey finds it.
-
-    async def _catch_up_gently(self, name: str) -> None:
-        with self._registry.visit(name) as session:
-            done = False
-            while not done:
-                started, uses = time.monotonic(), self._count_uses()
-                done = await self._advance(session)
-                is_busy = self._count_uses() != uses or self._registry.is_any_in_use()
-                rest = _REST_FACTOR * (time.monotonic() - started) if is_busy else 0
-                await anyio.sleep(min(rest, _LONGEST_REST_SECONDS))
-
-    def _count_uses(self) -> int:
-        cache = self._registry.figures()
-        return cache.hits + cache.misses
-
-    async def _advance(self, session: Session) -> bool:
-        """Index one batch, and tell whether that was all."""
-        async with self._lock_of(session.name):
-            fingerprint = self._disk.stat(session.path)
-            manifest = self._load(session.name, session.folder)
-            if fingerprint and manifest.fingerprint == fingerprint:
-                return True
-            try:
-                with await session.read() as view:
-                    batch = await self._read_on(view, manifest)
-                    now = self._disk.stat(session.path)
-                    if now is None or not now.is_same_file(view.loaded.fingerprint):
-                        return False
-                    if batch.manifest != manifest:
-                        self._write(session, batch)
-                    return batch.is_last
-            except (FileChanged, Spoilt):
-                return False
-            except NoSession:
-                self._remove(session)
-            except InvalidSession:
-                # Recorded as empty, it is not read again until it changes.
-                self._write(session, IndexBatch(Output(0), Manifest(fingerprint=fingerprint), True))
-            return True
-
-    async def _read_on(self, view: View, manifest: Manifest) -> IndexBatch:
-        if not stands_in(manifest, view):
-            manifest = Manifest()
-        if self._searches:
-            return await read_batch(view, manifest.segments, manifest.end)
-        return await read_batch(view, *split_off_tail(manifest, view))
-
-    def _load(self, name: str, folder: str) -> Manifest:
-        manifest = self._manifests.get(name) or IndexFile(self._disk, folder).load()
-        if manifest is None:
-            return Manifest()
-        self._manifests[name] = manifest
-        return manifest
-
-    def _write(self, session: Session, batch: IndexBatch) -> None:
-        file = IndexFile(self._disk, session.folder)
-        self._manifests.pop(session.name, None)
+    async def _attempt_round(self, lane: _Lane) -> None:
+        began = next(self._ticks)
         try:
-            file.update(batch.output, batch.manifest)
-        except OSError as error:
-            with contextlib.suppress(OSError):
-                file.remove()
-            raise StorageError(
-                f"the search index {self._disk.absolute(file.path)} cannot be written: "
-                f"{error.strerror}; see to that (`sessionmemd prune` frees space) and retry"
-            ) from None
-        self._manifests[session.name] = batch.manifest
+            try:
+                finished = await self._round(lane)
+            except Spoilt as spoilt:
+                return await self.discard(spoilt)
+            except _Diverged:
+                return await self._remove([lane.number])
+        except Exception as fault:
+            _report(fault)
+            lane.failure = began, fault
+            return None
+        lane.lost.difference_update(finished)
+        for name in finished:
+            if name in lane.touched:
+                lane.behind[name] = began
+            else:
+                del lane.behind[name]
+        return None
 
-    def _remove(self, session: Session) -> None:
-        self._manifests.pop(session.name, None)
-        IndexFile(self._disk, session.folder).remove()
+    async def _round(self, lane: _Lane) -> list[str]:
+        """Return the sessions that are now indexed as far as they went when the round began."""
+        async with self._index.locked():
+            removals = lane.removals
+        lane.touched.clear()
+        batches: list[tuple[Indexed, Rows]] = []
+        finished, room = [], _ROUND_BYTES
+        for name in self._by_urgency(reversed(lane.behind)):
+            try:
+                with self._registry.visit(name) as session, await session.read() as view:
+                    indexed = self._start_of(view, {each.key for each, _ in batches})
+                    positions, size = _next_positions(view, indexed.entries, room)
+                    batches.append(await self._read_batch(view, indexed, positions))
+            except FileChanged:
+                continue
+            except (NoSession, InvalidSession, OSError) as error:
+                if getattr(error, "errno", None) in (errno.EMFILE, errno.ENFILE, errno.ESTALE):
+                    raise
+                if self._index.get(name):
+                    raise _Diverged from None
+                finished.append(name)  # One transcript that cannot be read must not hide others.
+                continue
+            if positions.stop == view.count or batches[-1][0].fingerprint:
+                finished.append(name)
+            else:  # A long backlog goes last, so that what was just said need not wait behind it.
+                lane.behind = {name: lane.behind.pop(name)} | lane.behind
+            if (room := room - size) <= 0:
+                break
+        async with self._index.locked():
+            if lane.removals != removals:
+                return []
+            if batches:
+                await self._index.add(lane.number, batches)
+        return finished
 
-    def _lock_of(self, name: str) -> anyio.Lock:
-        return self._locks.setdefault(name, anyio.Lock())
+    def _by_urgency(self, names: Iterable[str]) -> list[str]:
+        wanted = [each for each in self._wanted if each is not None]
+        return sorted(names, key=lambda name: not any(name in each for each in wanted))
+
+    def _start_of(self, view: View, taken: set[int]) -> Indexed:
+        """Return how far the session is indexed."""
+        name = view.session.name
+        if indexed := self._index.get(name):
+            entries = indexed.entries
+            if entries > view.count or view.digest_of_first(entries) != indexed.digest:
+                raise _Diverged
+            return indexed
+        header = read_value(view.index.header or b"") or {}
+        started = (epoch_milliseconds(text_field(header, "timestamp")) or 0) / 1000
+        return Indexed(name, self._index.new_key(name, started, taken))
+
+    async def _read_batch(
+        self, view: View, indexed: Indexed, positions: range
+    ) -> tuple[Indexed, Rows]:
+        # Appends go on meanwhile, so what belongs together is taken before the first pause.
+        fingerprint = view.loaded.fingerprint
+        # While an append is being synced, its bytes are in the file but not yet in the view.
+        is_all = positions.stop == view.count and view.index.size == fingerprint.size
+        try:
+            edges = tuple(edge for run in branch_of(view.tree, view.leaf) for edge in run)
+        except NeedsRepair:
+            edges = ()
+        indexed = replace(indexed, edges=edges, fingerprint=fingerprint if is_all else None)
+        arguments = positions, view.find_forgotten(), indexed.key, indexed.counts
+        try:
+            rows = await view.work("indexing", make_rows, *arguments)
+        except Overrun:  # The session is left as it is, until its transcript next changes.
+            return replace(indexed, fingerprint=fingerprint), Rows()
+        digest = view.digest_of_first(positions.stop)
+        return replace(indexed, entries=positions.stop, digest=digest, counts=rows.counts), rows
 
 
-def _urgency(found: Found, manifest: Manifest) -> tuple[bool, int]:
-    """What was just said is the likeliest to be looked for, and must not wait behind an import."""
-    indexed = manifest.fingerprint.size if manifest.fingerprint else 0
-    return found.fingerprint.size - indexed > _LONG_BACKLOG_BYTES, -found.fingerprint.mtime_ns
+def _next_positions(view: View, start: int, room: int) -> tuple[range, int]:
+    """Return the entries up to the one that fills `room`, and their bytes."""
+    stop, size = start, 0
+    while stop < view.count and size < room:
+        size += view.tree.lengths[stop]
+        stop += 1
+    return range(start, stop), size
 
 
-def _report(fault: Exception, session: str | None) -> None:
+def _report(fault: Exception) -> None:
     if isinstance(fault, OSError | StorageError):
-        log.warning("indexing failed", session=session, error=str(fault))
+        log.warning("indexing failed", error=str(fault))
     else:
-        log.error("indexing raised", session=session, exc_info=fault)
+        log.error("indexing raised", exc_info=fault)

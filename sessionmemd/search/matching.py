@@ -1,153 +1,189 @@
-"""Which pieces of a session have the words of a query, and how often."""
+"""Which pieces have the words of a query.
 
-from bisect import bisect_left, bisect_right
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import compress
-from typing import TypeAlias
+A shard gives only the newest matches of a word, so a search costs much the same however large the
+store is. An older piece with such a common word is still found together with a rarer word, with all
+the words, or by the query's phrase.
+"""
 
-from msgspec import Struct
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 
-from sessionmem.protocol.replies import Role
-from sessionmemd.search.index_file import IndexFile, Manifest
-from sessionmemd.search.query import Word
-from sessionmemd.search.segment import ROLES, Segment, pieces_in
-from sessionmemd.search.stemming import Forms
+from msgspec.structs import replace
+
+from sessionmemd.search.index import SHARDS, Index
+from sessionmemd.search.piece import KEY_SHIFT
+from sessionmemd.search.query import Query, Spelling, Word, file_name_in, read_words
+from sessionmemd.search.shard import Indexed, Only, Shard, Table
+from sessionmemd.search.spelling import may_be_misspelt, nearest_spellings
 from sessionmemd.storage.pacing import Pacer
-from sessionmemd.transcript.reader import ReadAt
 
-Presence: TypeAlias = dict[int, float]
-"""By piece, how strongly it has a word: 1 for once as it was typed."""
-
-# BM25's k1: a word that is said over and over counts at most 1.5 times.
-_SATURATION = 0.5
-# What a camelCase name counts in a piece that has only its parts.
-_IN_PARTS = 0.6
-_AFTER_EVERY_TERM = b"\xff"
+# The matches of one word that are read from all shards together.
+_MOST_MATCHES: dict[Table, int] = {"speech": 8192, "output": 2048}
+_LONGEST_ENDING = 8
+_MOST_FORMS = 32
+_MOST_CORRECTIONS = 3
 
 
-class EntryFilter(Struct, frozen=True):
-    """Which entries of a session may be hits."""
+@dataclass
+class Presence:
+    """The pieces that were found to have a word. `count` also reckons those that were not read."""
 
-    all_branches: bool = False
-    role: Role | None = None
-    from_time: float | None = None
-    to_time: float | None = None
+    word: Word
+    pieces: set[int] = field(default_factory=set)
+    count: float = 0
+    cut_short: set[tuple[Shard, Table]] = field(default_factory=set)
 
 
-class SessionMatches:
-    """One session's index, as far as a query needs it.
+@dataclass
+class Matches:
+    """`query` has the words that occur, as they occur. `required` is None if nothing was quoted."""
 
-    `presences` has a row for each segment, with a Presence for each word of the query. It covers
-    the searched branches, so that a turn that `admits` turns down still lends its context.
-    """
+    query: Query
+    presences: list[set[int]]
+    rarities: list[float]
+    with_phrase: set[int]
+    required: set[int] | None
+    corrections: dict[str, str]
 
-    def __init__(self, name: str, file: IndexFile, manifest: Manifest, only: EntryFilter) -> None:
-        self.name = name
-        self.file = file
-        self.manifest = manifest
-        self.segments: list[Segment] = []
-        self.presences: list[list[Presence]] = []
+
+class Matcher:
+    """Call it with the index locked. `sessions` is None to search them all."""
+
+    def __init__(
+        self, index: Index, sessions: Collection[Indexed] | None, only: Only, limit: int
+    ) -> None:
         self._only = only
-        self._edges = [edge for run in manifest.branch for edge in run]
-        self._is_filtered = (only.role, only.from_time, only.to_time) != (None, None, None)
+        self._pacer = Pacer()
+        self._is_narrowed = sessions is not None
+        self._keys: dict[Shard, list[int]] = defaultdict(list)
+        self._pieces = 0
+        for session in index.by_key.values() if sessions is None else sessions:
+            self._keys[index.shards[session.key % SHARDS]].append(session.key)
+            self._pieces += session.counts.spoken + session.counts.output
+        shards = len(self._keys) or 1
+        self._most = {table: max(most // shards, limit) for table, most in _MOST_MATCHES.items()}
 
-    async def look_up(self, words: list[Word], pacer: Pacer) -> None:
-        """Raises Spoilt."""
-        with self.file.open() as file:
-            read_at = file.read_at
-            for stored in self.manifest.segments:
-                segment = Segment(stored.header, read_at)
-                row = []
-                for word in words:
-                    row.append(self._on_branch(segment, _find_word(word, segment, read_at)))
-                    await pacer.yield_if_due()
-                self.segments.append(segment)
-                self.presences.append(row)
-
-    def choose(self, index: int, sufficient: Sequence[int]) -> set[int]:
-        """Return the pieces to score. Output needs a `sufficient` word, or all of several."""
-        segment, row = self.segments[index], self.presences[index]
-        if not any(row):
-            return set()
-        pieces = set(compress(range(len(segment)), segment.voices))
-        pieces.update(*(row[word] for word in sufficient))
-        if len(row) > 1:
-            rarest = min(row, key=len)
-            pieces |= set(rarest).intersection(*row)
-        if self._is_filtered:
-            return {piece for piece in pieces if self.admits(segment, piece)}
-        return pieces
-
-    def admits(self, segment: Segment, piece: int) -> bool:
-        """An entry without a time, which is stored as NaN, is outside every period."""
-        only, time = self._only, segment.times[piece]
-        return (
-            (only.role is None or ROLES[segment.roles[piece]] == only.role)
-            and (only.from_time is None or time >= only.from_time)
-            and (only.to_time is None or time <= only.to_time)
-            and (only.all_branches or self._run_of(segment.positions[piece]) % 2 == 1)
+    async def match(self, query: Query) -> Matches:
+        found: dict[str, Presence] = {}
+        corrections: dict[str, str] = {}
+        quoted = {term for spelling in query.quoted.values() for term in spelling.terms.split()}
+        tries = _MOST_CORRECTIONS
+        for word in query.words:
+            presence = await self._find(word)
+            if not presence.pieces and word.text not in quoted:
+                tries -= may_be_misspelt(word.text)
+                if other := await self._find_in_its_place(word, query, may_respell=tries >= 0):
+                    presence, corrections[word.typed] = other, other.word.typed
+            if presence.pieces:
+                found.setdefault(presence.word.text, presence)
+        presences = list(found.values())
+        await self._complete(presences)
+        is_whole = len(presences) == len(query.words) and not corrections
+        phrase = query.phrase if is_whole else None
+        return Matches(
+            replace(query, words=[presence.word for presence in presences]),
+            [presence.pieces for presence in presences],
+            [self._rarity(presence.count) for presence in presences],
+            await self._find_everywhere(_expression([phrase])) if phrase else set(),
+            await self._find_quoted(query),
+            corrections,
         )
 
-    def entry_has_all(self, index: int, piece: int) -> bool:
-        """Tell whether the pieces of this one's entry have all the words between them."""
-        positions = self.segments[index].positions
-        position = positions[piece]
-        pieces = range(bisect_left(positions, position), bisect_right(positions, position))
-        rows = self.presences[index]
-        return len(pieces) > 1 and not any(presence.keys().isdisjoint(pieces) for presence in rows)
+    async def _find(self, word: Word) -> Presence:
+        presence = Presence(await self._with_forms(word))
+        expression = _expression(presence.word.spellings)
+        for shard, keys in self._keys.items():
+            for table, most in self._most.items():
+                ids = self._match(shard, table, expression, Only())
+                presence.pieces.update(ids)
+                if len(ids) < most:
+                    presence.count += len(ids)
+                    continue
+                oldest = ids[-1] >> KEY_SHIFT
+                presence.count += most * len(keys) / sum(key >= oldest for key in keys)
+                presence.cut_short.add((shard, table))
+                if self._only != Only():
+                    presence.pieces.update(self._match(shard, table, expression, self._only))
+            await self._pacer.yield_if_due()
+        return presence
 
-    def _on_branch(self, segment: Segment, presence: Presence) -> Presence:
-        if self._only.all_branches or not presence:
-            return presence
-        positions = segment.positions
-        run = self._run_of(positions[0])
-        if run % 2 == 1 and run == self._run_of(positions[-1]):
-            return presence
-        return {p: strength for p, strength in presence.items() if self._run_of(positions[p]) % 2}
+    async def _with_forms(self, word: Word) -> Word:
+        if word.forms is None:
+            return word
+        alike: set[str] = set()
+        for shard in self._keys:
+            alike.update(
+                shard.words_starting(word.forms.prefixes, len(word.text) + _LONGEST_ENDING)
+            )
+            await self._pacer.yield_if_due()
+        forms = [Spelling(term, word.forms.weigh(term)) for term in sorted(alike - {word.text})]
+        forms = sorted((form for form in forms if form.weight), key=lambda form: -form.weight)
+        return replace(word, spellings=[*word.spellings, *forms[:_MOST_FORMS]])
 
-    def _run_of(self, position: int) -> int:
-        """The number is odd inside a run of the branch, and even between two."""
-        return bisect_right(self._edges, position)
+    async def _find_in_its_place(
+        self, word: Word, query: Query, may_respell: bool
+    ) -> Presence | None:
+        """Try a path's file name, or a word's nearest spellings. The commonest of them wins."""
+        others = []
+        if file_name := file_name_in(word):
+            others = [file_name]
+        elif may_respell and may_be_misspelt(word.text):
+            others = await nearest_spellings(word.text, self._keys, self._pacer)
+        found = [
+            await self._find(replace(each, is_name=word.is_name and each.is_name))
+            for other in others
+            for each in read_words(other, query.languages)
+        ]
+        return max((each for each in found if each.pieces), key=lambda x: x.count, default=None)
+
+    async def _complete(self, presences: list[Presence]) -> None:
+        """Find the common words in the pieces that have a rarer word, or that have them all."""
+        if len(presences) < 2:
+            return
+        expressions = [_expression(presence.word.spellings) for presence in presences]
+        for place in {place for presence in presences for place in presence.cut_short}:
+            is_common = [place in presence.cut_short for presence in presences]
+            rare = " OR ".join(e for e, c in zip(expressions, is_common, strict=True) if not c)
+            with_all = [] if rare else self._match(*place, " AND ".join(expressions), self._only)
+            for presence, expression in zip(presences, expressions, strict=True):
+                presence.pieces.update(with_all)
+                if rare and place in presence.cut_short:
+                    with_rare = f"{expression} AND ({rare})"
+                    presence.pieces.update(self._match(*place, with_rare, self._only))
+                await self._pacer.yield_if_due()
+
+    async def _find_quoted(self, query: Query) -> set[int] | None:
+        """An error message may quote a path or a value that never occurred. That asks nothing."""
+        asked = []
+        for typed, spelling in query.quoted.items():
+            expression = _expression([spelling])
+            if " " in typed.strip() or len(query.words) == 1 or await self._occurs(expression):
+                asked.append(expression)
+        return await self._find_everywhere(" AND ".join(asked)) if asked else None
+
+    async def _occurs(self, expression: str) -> bool:
+        return bool(await self._find_everywhere(expression))
+
+    async def _find_everywhere(self, expression: str) -> set[int]:
+        found: set[int] = set()
+        for shard in self._keys:
+            for table in self._most:
+                found.update(self._match(shard, table, expression, self._only))
+            await self._pacer.yield_if_due()
+        return found
+
+    def _match(self, shard: Shard, table: Table, expression: str, only: Only) -> list[int]:
+        keys = self._keys[shard] if self._is_narrowed else None
+        return shard.match(table, expression, keys, only, self._most[table])
+
+    def _rarity(self, count: float) -> float:
+        """BM25's inverse document frequency."""
+        return math.log(1 + (max(self._pieces - count, 0) + 0.5) / (count + 0.5))
 
 
-def _find_word(word: Word, segment: Segment, read_at: ReadAt) -> Presence:
-    """A piece with several spellings or forms counts by the best of them."""
-    presence: Presence = {}
-    for spelling in reversed(word.spellings):
-        if len(spelling) > 1:
-            is_as_typed = spelling is word.spellings[0]
-            pieces = _find_together(spelling, segment, read_at)
-            presence |= dict.fromkeys(pieces, 1.0 if is_as_typed else _IN_PARTS)
-        else:
-            for weight, postings in sorted(_read_postings(spelling[0], segment, read_at).items()):
-                presence |= _saturate(pieces_in(postings), weight)
-    return presence
-
-
-def _find_together(spelling: list[Forms], segment: Segment, read_at: ReadAt) -> set[int]:
-    """Long terms go first, as the likeliest to be missing."""
-    found = []
-    for forms in sorted(spelling, key=lambda forms: -len(forms.prefixes[0])):
-        postings = b"".join(_read_postings(forms, segment, read_at).values())
-        if not postings:
-            return set()
-        found.append(pieces_in(postings))
-    found.sort(key=len)
-    return set(found[0]).intersection(*found[1:])
-
-
-def _read_postings(forms: Forms, segment: Segment, read_at: ReadAt) -> dict[float, bytes]:
-    """Return the postings of the word's forms, joined by what each form counts."""
-    by_weight: dict[float, bytes] = {}
-    for prefix in forms.prefixes:
-        last = prefix + _AFTER_EVERY_TERM if forms.has_others else prefix
-        for term, postings in segment.scan(prefix, last, read_at):
-            if weight := forms.weigh(term):
-                by_weight[weight] = by_weight.get(weight, b"") + postings
-    return by_weight
-
-
-def _saturate(pieces: Iterable[int], weight: float) -> Presence:
-    most = weight * (1 + _SATURATION)
-    return {piece: most * times / (times + _SATURATION) for piece, times in Counter(pieces).items()}
+def _expression(spellings: Iterable[Spelling]) -> str:
+    """Return FTS5's query for any of them. A term has no quotation mark, so it stays text."""
+    phrases = (f'"{each.terms}"' + "*" * each.goes_on for each in spellings)
+    return f"({' OR '.join(phrases)})"

@@ -1,16 +1,17 @@
-"""What a query asks for. It is plain text, with no operators."""
+"""What a query asks for. It is plain text, in which only quotation marks mean something."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from sessionmemd.search.stemming import Forms, Initial, Language
+from sessionmemd.search.stemming import Forms, Language
 from sessionmemd.search.terms import (
     UNSPACED,
     bigrams,
     fold,
-    space_out,
+    query_terms,
+    spell_signs,
     split_humps,
     split_words,
     unescape,
@@ -20,7 +21,16 @@ _MOST_CHARS = 4096
 _MOST_WORDS = 32
 # German takes "porter" for a form of "port", so it counts for less where the language is a guess.
 _GUESSED_LANGUAGE = 0.6
+# What a camelCase name counts in a text that has only its parts.
+_IN_PARTS = 0.6
+_OTHER_NOTATION = 0.9
+_SHORT_HASH_CHARS = range(7, 13)
+_SHORTEST_WORD_WITH_ENDINGS = 3
 
+_QUOTED = re.compile('(?<![^\\s(])["\u201c\u201e]([^"\u201c\u201d]+)["\u201c\u201d](?!\\w)')
+_VERSION = re.compile(r"v?(\d+(?:\.\d+)+(?:-[\w.]+)?)", re.IGNORECASE)
+_HASH = re.compile(r"(?=.*[a-f])(?=.*\d)[0-9a-f]{7,64}|\d{7,12}")
+_FILE_IN_A_PATH = re.compile(r"[/\\]([\w.-]+\.[A-Za-z]\w*)(?::\d+)*$")
 _CHUNK = re.compile(r"[\w./\\:@\x80-\U0010ffff-]+")
 _JOINED_AS_A_NAME = re.compile(r"[^\W_][_./\\:@]+[^\W_]")
 _BRAND = re.compile(r"[A-Z][a-z]+[A-Z][A-Za-z]?[a-z]*")
@@ -49,55 +59,88 @@ _CHINESE_FILLER = re.compile(
 )
 
 
-class Word(Struct, frozen=True):
-    """One word of a query. A piece has it if it has every term of one of its `spellings`.
+class Spelling(Struct, frozen=True):
+    """Terms in a row, with a space between them. If it `goes_on`, the last is only a start."""
 
-    A spelling of several terms, as of a path, is only a candidate until the text shows them in a
-    row. A symbol (it has digits or several parts) has no paraphrase, and a name is a symbol that
-    decides which hits come first.
+    terms: str
+    weight: float = 1.0
+    goes_on: bool = False
+
+
+class Word(Struct, frozen=True):
+    """One word of a query. A text has it if it has one of its `spellings`, the best first.
+
+    `forms` tells which words of the index are further spellings. A symbol (it has digits or several
+    parts) has no paraphrase, and a name is a symbol that decides which hits come first.
     """
 
-    text: str
-    spellings: list[list[Forms]]
+    typed: str
+    spellings: list[Spelling]
+    forms: Forms | None = None
     is_symbol: bool = False
     is_name: bool = False
 
     @property
-    def rows(self) -> list[str]:
-        """Each spelling's terms, as they must stand in the text."""
-        return [" ".join(forms.found()[0] for forms in spelling) for spelling in self.spellings]
-
-    @property
-    def has_parts(self) -> bool:
-        return any(len(spelling) > 1 for spelling in self.spellings)
+    def text(self) -> str:
+        return self.spellings[0].terms
 
 
 class Query(Struct, frozen=True):
-    """`phrase` is all the words in order, filler too, if they are several or one has parts."""
+    """`phrase` is all the words in order, filler too. `quoted` is what a hit must have."""
 
     words: list[Word]
-    typed: str
-    phrase: str | None
+    languages: list[Language]
+    phrase: Spelling | None
+    quoted: dict[str, Spelling]
     is_question: bool
 
 
 def parse_query(text: str) -> Query:
     """Of a long text, only the start counts."""
-    text = text.lstrip()[:_MOST_CHARS]
+    text = spell_signs(text.lstrip()[:_MOST_CHARS])
     if "\\u" in text:
         text = unescape(text)
     is_question = _QUESTION.search(text) is not None
-    chunks = _split_chunks(text, is_question)
-    telling, languages = _drop_filler(chunks)
+    telling, languages = _drop_filler(_split_chunks(text, is_question))
     words: dict[str, Word] = {}
     for chunk in telling:
         if len(words) >= _MOST_WORDS:
             break
-        words |= {word.text: word for word in _read_words(chunk, languages)}
-    phrase = space_out(fold(text)).casefold()
-    is_phrase = " " in phrase or any(word.has_parts for word in words.values())
-    kept = list(words.values())[:_MOST_WORDS]
-    return Query(kept, text.strip(), phrase if is_phrase else None, is_question)
+        words |= {word.text: word for word in read_words(chunk, languages)}
+    terms = query_terms(fold(text))[: 2 * _MOST_WORDS]
+    phrase = None
+    if len(terms) > 1 and not (len(words) == 1 and " ".join(terms) in words):
+        goes_on = terms[-1].isalpha() and len(terms[-1]) >= _SHORTEST_WORD_WITH_ENDINGS
+        phrase = _in_a_row(terms, goes_on)
+    return Query(list(words.values())[:_MOST_WORDS], languages, phrase, _quoted(text), is_question)
+
+
+def read_words(chunk: str, languages: Sequence[Language]) -> Iterator[Word]:
+    """`chunk` is folded, and has no space in it."""
+    if not UNSPACED.match(chunk):
+        yield _spaced_word(chunk, languages)
+    elif len(chunk) == 1:
+        yield Word(chunk, [Spelling(chunk, goes_on=True)])
+    else:
+        yield from (Word(pair, [Spelling(pair)]) for pair in bigrams(chunk))
+
+
+def file_name_in(word: Word) -> str | None:
+    """Return the last part of a path to a file, by which the file is known on other machines."""
+    found = _FILE_IN_A_PATH.search(word.typed)
+    return found[1] if found and split_words(found[1]) else None
+
+
+def _quoted(text: str) -> dict[str, Spelling]:
+    """In pasted JSON, quotation marks ask for nothing."""
+    parts = [] if '":' in text else _QUOTED.findall(text)[:_MOST_WORDS]
+    rows = {part: query_terms(fold(part))[: 2 * _MOST_WORDS] for part in parts}
+    return {part: _in_a_row(terms, goes_on=False) for part, terms in rows.items() if terms}
+
+
+def _in_a_row(terms: list[str], goes_on: bool) -> Spelling:
+    """In a script without spaces, a last character is the start of the next pair."""
+    return Spelling(" ".join(terms), goes_on=goes_on or UNSPACED.match(terms[-1]) is not None)
 
 
 def _split_chunks(text: str, is_question: bool) -> list[str]:
@@ -128,28 +171,34 @@ def _drop_filler(chunks: list[str]) -> tuple[list[str], list[Language]]:
     return telling, languages
 
 
-def _read_words(chunk: str, languages: Sequence[Language]) -> Iterator[Word]:
-    if not UNSPACED.match(chunk):
-        yield _spaced_word(chunk, languages)
-    elif len(chunk) == 1:
-        yield Word(chunk, [[Initial(chunk)]])
-    else:
-        yield from (Word(pair, [[Forms(pair)]]) for pair in bigrams(chunk))
-
-
 def _spaced_word(chunk: str, languages: Sequence[Language]) -> Word:
     """A path or a snake_case name is its terms in a row. A camelCase one is whole or in parts."""
     whole = " ".join(split_words(chunk)[:_MOST_WORDS])
-    text, parted = whole.casefold(), split_humps(whole).casefold()
+    text = whole.casefold()
+    parted = " ".join(split_humps(whole).split()[: 2 * _MOST_WORDS]).casefold()
+    spellings = [Spelling(text), *_other_notations(chunk, text)]
     if " " not in parted:
-        is_symbol = _has_digit(text)
-        has_forms = len(text) > 1 and not is_symbol
-        return Word(text, [[Forms(text, languages if has_forms else ())]], is_symbol)
-    rows = dict.fromkeys([text, parted])
-    spellings = [[Forms(term) for term in row.split()[:_MOST_WORDS]] for row in rows]
+        is_symbol = _has_digit(text) or len(spellings) > 1
+        forms = Forms(text, languages) if len(text) > 1 and not is_symbol else None
+        return Word(chunk, spellings, forms, is_symbol)
+    if parted != text:
+        spellings.append(Spelling(parted, _IN_PARTS))
     # "GitHub" and "e.g." have the shape of names, and are words like any other.
     is_name = not _BRAND.fullmatch(chunk) and len(text.replace(" ", "")) > 2
-    return Word(text, spellings, is_symbol=True, is_name=is_name)
+    return Word(chunk, spellings, is_symbol=True, is_name=is_name)
+
+
+def _other_notations(chunk: str, text: str) -> list[Spelling]:
+    """A version may have a "v" before it, and a commit's hash may be short or long."""
+    if _VERSION.fullmatch(chunk):
+        return [Spelling(text[1:] if text[0] == "v" else f"v{text}", _OTHER_NOTATION)]
+    if not _HASH.fullmatch(text):
+        return []
+    if text.isdigit():
+        return [Spelling(text, _IN_PARTS, goes_on=True)]
+    shorter = [text[:length] for length in _SHORT_HASH_CHARS if length < len(text)]
+    longer = Spelling(text, _OTHER_NOTATION, goes_on=True)
+    return [longer, *(Spelling(start, _OTHER_NOTATION) for start in shorter)]
 
 
 def _has_digit(text: str) -> bool:

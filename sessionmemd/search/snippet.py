@@ -1,93 +1,145 @@
-"""The few lines of an entry that show why it is a hit: its own text, with no markup."""
+"""Where a text has a query's words, and the few lines of it that show them best."""
 
 import re
-from bisect import bisect_right
-from collections.abc import Iterator
-from itertools import accumulate, islice
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
-from sessionmemd.masking import MASK, find_secrets, visible
-from sessionmemd.search.coverage import Passage
-from sessionmemd.search.query import Word
-from sessionmemd.search.terms import blank_punctuation, fold, unescape, without_colours
+from msgspec import Struct
 
-_SNIPPET_CHARS = 300
+from sessionmemd.search.query import Spelling, Word
+from sessionmemd.search.terms import (
+    UNSPACED,
+    blank_punctuation,
+    fold,
+    spell_signs,
+    unescape,
+    without_colours,
+)
+
+SNIPPET_CHARS = 300
+# BM25's k1: a word that is said over and over counts at most 1.5 times.
+_SATURATION = 0.5
+# What a word counts that the text has only as a part of another.
+_AS_A_PART = 0.6
+_MOST_PLACES = 24
 _LEAD_CHARS = 80
-_PLACES = 16
+_LONGEST_LEAD_CHARS = 150
 _LONGEST_CUT_WORD = 20
-_LONGEST_SECRET = 8192
-# Folding changes lengths, so a text is folded in short stretches whose places are known.
-_STRETCH = re.compile(r"(?:\\u[0-9a-fA-F]{4}|.){1,16}")
+# These fold to another length, so their places are kept.
+_REFOLDED = re.compile(r"[^\x00-\x7f]{1,16}|\\u[0-9a-fA-F]{4}|\+\+(?<=\w..)|#(?<=\w.)")
+_SENTENCE_END = re.compile(r"\n|[.!?] |[\u3002\uff01\uff1f]")
 
 
-def cut_snippet(piece: str, words: list[Word]) -> str:
-    """Return the part of `piece` that has the most of `words`, on one line."""
-    text = " ".join(without_colours(piece).split())
-    if len(text) <= _SNIPPET_CHARS:
-        return text
-    start = max(0, min(_locate(text, words) - _LEAD_CHARS, len(text) - _SNIPPET_CHARS))
-    stop = start + _SNIPPET_CHARS
-    if start > 0:
-        start = text.find(" ", start - 1, start + _LONGEST_CUT_WORD) + 1 or start
-    if stop < len(text) and (space := text.rfind(" ", stop - _LONGEST_CUT_WORD, stop + 1)) > 0:
-        stop = space
-    return text[start:stop]
+class Snippet(Struct, frozen=True):
+    """`worth` is that of the query's words in it."""
+
+    text: str
+    worth: float = 0
 
 
-def mask_passage(passage: Passage, earlier: Iterator[Passage], later: Iterator[Passage]) -> str:
-    """Return the passage's text without secrets, also those that only the text around reveals.
+class Text:
+    """A passage as it is shown: on one line, and without colour codes."""
 
-    `earlier` and `later` are the session's other passages, the nearest first.
-    """
-    before, start = "", passage.start
-    while start and len(before) < _LONGEST_SECRET:
-        previous = next(earlier)
-        before, start = previous.text[: start - previous.start] + before, previous.start
-    following, stop = next(later, None), passage.start + len(passage.text)
-    after = following.text[stop - following.start :] if following and following.start else ""
-    before, text, after = visible(before), visible(passage.text), visible(after)
-    parts, shown_from = [], 0
-    for start, end in find_secrets(before + text + after):
-        start, end = max(start - len(before), 0), end - len(before)
-        if start < len(text) and end > 0:
-            parts += [text[shown_from:start], MASK]
-            shown_from = end
-    return "".join([*parts, text[shown_from:]])
+    def __init__(self, passage: str) -> None:
+        lines = (" ".join(line.split()) for line in without_colours(passage).split("\n"))
+        self._text = "\n".join(filter(None, lines))
+        # Places in the folded text, each with the place in the text that it stands for.
+        self._folded_places, self._places = [0], [0]
+        folded = _REFOLDED.sub(self._fold, self._text)
+        self._plain = f" {blank_punctuation(folded).lower()} "
+        self._found: dict[str, tuple[float, list[int]]] = {}
 
+    def strength_of(self, word: Word) -> float:
+        """Return 1 for a word that stands here once, as it was typed."""
+        weight, places = self._find(word)
+        if word.is_symbol and word.typed.casefold() not in self._text.casefold():
+            weight = min(weight, _AS_A_PART if word.is_name else 0.9)
+        times = len(places) or 1
+        return weight * (1 + _SATURATION) * times / (times + _SATURATION)
 
-def _locate(text: str, words: list[Word]) -> int:
-    if text.isascii() and "\\u" not in text:
-        return _best_place(blank_punctuation(text).lower(), words)
-    stretches = _STRETCH.findall(text)
-    folded = [fold(unescape(part) if "\\u" in part else part).casefold() for part in stretches]
-    place = _best_place(blank_punctuation("".join(folded)), words)
-    passed = bisect_right(list(accumulate(map(len, folded))), place)
-    return sum(map(len, stretches[:passed]))
+    def snippet(self, words: Sequence[Word], worths: Sequence[float]) -> Snippet:
+        """Return the stretch with the most worth of words, from a sentence's start if it can."""
+        places = [self._find(word)[1] for word in words]
 
+        def worth_from(start: int) -> float:
+            stop = start + SNIPPET_CHARS - _LONGEST_CUT_WORD
+            return sum(
+                worth
+                for worth, found in zip(worths, places, strict=True)
+                if bisect_left(found, start) < bisect_left(found, stop)
+            )
 
-def _best_place(folded: str, words: list[Word]) -> int:
-    """Return the place of the scarcest word that has the most of the others around it."""
-    plain = f" {folded} "
-    spellings = [spelling for word in words if (spelling := _spelling_in(plain, word))]
-    if not spellings:
-        return 0
+        if len(self._text) <= SNIPPET_CHARS:
+            whole = sum(worth for worth, found in zip(worths, places, strict=True) if found)
+            return Snippet(self._cut(0), whole)
+        sentences = [0, *(end.end() for end in _SENTENCE_END.finditer(self._text))]
+        starts = set()
+        for place in (place for found in places for place in found):
+            sentence = sentences[bisect_right(sentences, place) - 1]
+            starts.add(sentence if place - sentence <= _LONGEST_LEAD_CHARS else place - _LEAD_CHARS)
+        start = max(sorted(starts), key=worth_from, default=0)
+        worth = worth_from(start)
+        if (last := len(self._text) - SNIPPET_CHARS) < start:
+            start = min(start, next((each for each in sentences if each >= last), last))
+            start = start if start in sentences else last
+        return Snippet(self._cut(start), worth)
 
-    def company(place: int) -> int:
-        start = max(0, place - _LEAD_CHARS)
-        return sum(spelling in plain[start : start + _SNIPPET_CHARS] for spelling in spellings)
+    def _cut(self, start: int) -> str:
+        text, stop = self._text.replace("\n", " "), start + SNIPPET_CHARS
+        if start > 0:
+            start = text.find(" ", start - 1, start + _LONGEST_CUT_WORD) + 1 or start
+        if stop < len(text) and (space := text.rfind(" ", stop - _LONGEST_CUT_WORD, stop + 1)) > 0:
+            stop = space
+        return text[start:stop]
 
-    return max(islice(_places(min(spellings, key=plain.count), plain), _PLACES), key=company)
+    def _find(self, word: Word) -> tuple[float, list[int]]:
+        """Return the weight of the best spelling that stands here, and the places of all."""
+        if word.text not in self._found:
+            weight, places = 0.0, set[int]()
+            for spelling in word.spellings:
+                if found := self._places_of(spelling):
+                    weight = max(weight, spelling.weight)
+                    places.update(found)
+            if not places:
+                parts = (each.terms.replace(" ", "") for each in word.spellings)
+                longest = max(word.text.split(), key=len)
+                part = next((each for each in parts if each in self._plain), longest)
+                places.update(islice(self._scan(part), _MOST_PLACES))
+            self._found[word.text] = weight or _AS_A_PART, sorted(map(self._unfold, places))
+        return self._found[word.text]
 
+    def _places_of(self, spelling: Spelling) -> list[int]:
+        terms = spelling.terms
+        if UNSPACED.match(terms):
+            return self._first_and_last(terms)
+        if " " not in terms:
+            return self._first_and_last(f" {terms}" if spelling.goes_on else f" {terms} ")
+        row = re.compile(f" {' +'.join(map(re.escape, terms.split()))}(?= )")
+        return [found.start() for found in islice(row.finditer(self._plain), _MOST_PLACES)]
 
-def _spelling_in(plain: str, word: Word) -> str | None:
-    """Return the word as the text has it: whole, or in another form, or as a part."""
-    forms = word.rows if word.has_parts else word.spellings[0][0].found()
-    whole = (f" {form} " for form in forms)
-    spellings = (*whole, *forms, word.text.replace(" ", ""), *word.text.split())
-    return next((spelling for spelling in spellings if spelling in plain), None)
+    def _first_and_last(self, needle: str) -> list[int]:
+        places = list(self._scan(needle))
+        return places[: _MOST_PLACES // 2] + places[_MOST_PLACES // 2 :][-_MOST_PLACES // 2 :]
 
+    def _scan(self, needle: str) -> Iterator[int]:
+        place = self._plain.find(needle)
+        while place >= 0:
+            yield place
+            place = self._plain.find(needle, place + 1)
 
-def _places(spelling: str, plain: str) -> Iterator[int]:
-    place = plain.find(spelling)
-    while place >= 0:
-        yield place
-        place = plain.find(spelling, place + 1)
+    def _fold(self, part: re.Match[str]) -> str:
+        if part[0][0] in "+#":
+            start = max(part.start() - 2, 0)
+            spelt = spell_signs(self._text[start : part.end() + 1])
+            folded = next((sign for sign in ("plusplus", "sharp") if sign in spelt), part[0])
+        else:
+            folded = fold(unescape(part[0])).casefold()
+        shift = self._folded_places[-1] - self._places[-1]
+        self._folded_places.append(part.start() + shift + len(folded))
+        self._places.append(part.end())
+        return folded
+
+    def _unfold(self, place: int) -> int:
+        index = bisect_right(self._folded_places, place) - 1
+        return min(self._places[index] + place - self._folded_places[index], len(self._text))

@@ -41,10 +41,10 @@ class Language:
 
 
 class Forms:
-    """`prefixes` are where to look in a sorted list of terms, and `weigh` judges each one there."""
+    """`prefixes` are where to look in a sorted list of words, and `weigh` judges each one there."""
 
-    def __init__(self, word: str, languages: Sequence[Language] = ()) -> None:
-        self._weights = {word.encode(): 1.0}
+    def __init__(self, word: str, languages: Sequence[Language]) -> None:
+        self._word = word
         self._stems: list[tuple[Language, set[str]]] = []
         starts = set()
         for language in languages:
@@ -55,36 +55,14 @@ class Forms:
                 continue
             self._stems.append((language, set(map(language.stem, family))))
             starts |= {_shared_start(form, language.stem(form)) for form in family}
-        starts = starts or {word}
-        widest = (one for one in starts if not one.startswith(tuple(starts - {one})))
-        self.prefixes = [start.encode() for start in widest]
-        self.has_others = bool(self._stems)
+        self.prefixes = [one for one in starts if not one.startswith(tuple(starts - {one}))]
 
-    def weigh(self, term: bytes) -> float:
+    def weigh(self, term: str) -> float:
         """Return 0 for a term that is no form of the word."""
-        weight = self._weights.get(term)
-        if weight is None:
-            weight = self._weights[term] = self._weigh_by_stem(term.decode())
-        return weight
-
-    def found(self) -> list[str]:
-        """Return the word, and the other forms of it that `weigh` has met."""
-        return [term.decode() for term, weight in self._weights.items() if weight]
-
-    def _weigh_by_stem(self, term: str) -> float:
+        if term == self._word:
+            return 1.0
         shared = (language for language, stems in self._stems if language.stem(term) in stems)
         return max((language.weight for language in shared), default=0.0)
-
-
-class Initial(Forms):
-    """One character of a script that is indexed in pairs. It is found as the start of any."""
-
-    def __init__(self, character: str) -> None:
-        super().__init__(character)
-        self.has_others = True
-
-    def weigh(self, term: bytes) -> float:
-        return 1.0
 
 
 def _shared_start(word: str, stem: str) -> str:

@@ -1,7 +1,7 @@
 """Text as the index sees it. Entries and queries are folded alike, so that they meet.
 
-A piece of text is first split into chunks, by a byte table and at the speed of C. All that is slow
-(accents, escapes, camelCase, scripts without spaces) is then done once for each distinct chunk.
+A *term* is a run of letters and digits, in lower case and without accents. The index gets a text's
+terms in their order, which phrases and paths need, and after them its other readings.
 """
 
 import functools
@@ -29,54 +29,52 @@ _OPTIONAL_MARKS = re.compile(
 _CYRILLIC_SHORT_I = "\u0419\u0439"  # A letter of its own, though Unicode takes it apart.
 _ZERO_WIDTH_SPACE = "\u200b"
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-# What stands between two humps.
-_PART = re.compile(rb"[a-z0-9]+|[A-Z]+(?=[A-Z][a-z]{2})|[A-Z]+[a-z0-9]*")
+# C++ and F#. Starting with the sign makes the search many times faster.
+_PLUSSES = re.compile(r"\+\+(?<=\b[A-Za-z]\+\+)")
+_SHARP = re.compile(r"#(?<=\b[A-Za-z]#)(?!\w)")
 # JSON's escapes, also in JSON that was encoded again, and colour codes, raw or escaped.
 _ESCAPE = re.compile(r"\\{1,8}(?:u([0-9a-fA-F]{4})|[nrtbf])")
 _TERMINAL_CODE = re.compile(r"(?:\x1b|\\u001[bB])\[[0-9;?]{0,30}[A-Za-z]")
 
 _IN_A_WORD = bytes(byte > 127 or chr(byte).isalnum() for byte in range(256))
-_BETWEEN_WORDS = bytes(byte for byte in range(256) if not _IN_A_WORD[byte])
 _KEEP_WORDS = bytes(byte if _IN_A_WORD[byte] else 32 for byte in range(256))
-_KEEP_CHUNKS = bytes(byte if _IN_A_WORD[byte] or chr(byte) == "\\" else 32 for byte in range(256))
 _MARK_BASE64 = bytes(byte < 128 and (_IN_A_WORD[byte] or chr(byte) in "+/") for byte in range(256))
 _BLOB_CHARS = 400
 _BLOB = re.compile(rb"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{%d,}" % _BLOB_CHARS)
+_LONGEST_NAME = 100
+# No query has this term, so no phrase is found across it.
+_GAP = " \u00a6 ".encode()
 
 
-def split_chunks(piece: str) -> list[bytes]:
-    """Split at white space and ASCII punctuation, except backslashes. Base64 is left out."""
-    encoded = without_colours(piece).encode(errors="replace")
+def index_terms(piece: str) -> bytes:
+    """Return the terms under which a text is found, with spaces between them."""
+    text = spell_signs(without_colours(piece))
+    if "\\" in text:
+        # `a\new` may be a path or JSON, so it is read both ways.
+        escaped = [unescape(line) for line in text.split("\n") if _ESCAPE.search(line)]
+        text = "\n".join([text, *escaped])
+    encoded = text.encode(errors="replace")
     # The pattern is many times slower than this look, at every eighth byte, for a reason to run it.
     if b"\1" * (_BLOB_CHARS // 8) in encoded[::8].translate(_MARK_BASE64):
         encoded = _BLOB.sub(b" ", encoded)
-    return encoded.translate(_KEEP_CHUNKS).split()
+    if not encoded.isascii():
+        encoded = _NOT_ASCII.sub(_fold_for_index, encoded.decode()).encode()
+    spaced = encoded.translate(_KEEP_WORDS)
+    names = dict.fromkeys(filterfalse(bytes.islower, spaced.split()))
+    terms = _GAP.join([spaced, *filter(None, map(_parts_of, names))])
+    return terms.lower() if encoded.isascii() else terms.decode().casefold().encode()
 
 
-def is_own_term(chunk: bytes) -> bool:
-    """Tell, quickly, whether `terms_of` would give just the chunk itself."""
-    return (chunk.islower() and chunk.isalnum()) or chunk.isdigit()
+def query_terms(folded: str) -> list[str]:
+    """Return the terms as they stand in a row in the index."""
+    return split_words(UNSPACED.sub(_spell_in_pairs, folded).casefold())
 
 
-def terms_of(chunk: bytes) -> list[bytes]:
-    """Return the terms under which a chunk is found: its words, and their camelCase parts."""
-    if chunk.isalnum():
-        parts = _PART.findall(chunk)
-        return b" ".join((chunk, *parts) if len(parts) > 1 else parts).lower().split()
-    found: list[str] = []
-    for reading in readings(chunk.decode()):
-        spaced = reading if reading.isascii() else UNSPACED.sub(_spell_in_pairs, fold(reading))
-        words = split_words(spaced)
-        names = [] if spaced.islower() else filter(_HUMP.search, words)
-        humps = split_humps(" ".join(names)).split()
-        found += filterfalse(set(found).__contains__, words + humps)
-    return " ".join(found).casefold().encode().split()
-
-
-def readings(text: str) -> list[str]:
-    r"""Return the text, and what it spells if it has escapes: `a\new` may be a path or JSON."""
-    unescaped = unescape(text)
-    return [text] if unescaped == text else [text, unescaped]
+def spell_signs(text: str) -> str:
+    """Make one word of a name such as C++, whose signs would otherwise be punctuation."""
+    if "++" in text:
+        text = _PLUSSES.sub("plusplus", text)
+    return _SHARP.sub("sharp", text) if "#" in text else text
 
 
 def unescape(text: str) -> str:
@@ -99,11 +97,6 @@ def blank_punctuation(folded: str) -> str:
     return folded.encode().translate(_KEEP_WORDS).decode()
 
 
-def squeeze(folded: str) -> str:
-    """Return only the letters and digits."""
-    return folded.encode().translate(None, _BETWEEN_WORDS).decode()
-
-
 def split_words(folded: str) -> list[str]:
     return blank_punctuation(folded).split()
 
@@ -112,15 +105,19 @@ def split_humps(text: str) -> str:
     return _HUMP.sub(" ", text)
 
 
-def space_out(folded: str) -> str:
-    """Return the words with one space between them. In unspaced scripts each character is one."""
-    if not folded.isascii():
-        folded = UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", folded)
-    return " ".join(split_words(folded))
-
-
 def bigrams(run: str) -> list[str]:
     return list(map(operator.add, run, run[1:]))
+
+
+@functools.lru_cache(maxsize=16384)
+def _parts_of(name: bytes) -> bytes:
+    """Return the parts of a camelCase name, and nothing for any other word."""
+    parted = split_humps(name.decode()).encode() if len(name) <= _LONGEST_NAME else name
+    return parted if parted != name else b""
+
+
+def _fold_for_index(run: re.Match[str]) -> str:
+    return UNSPACED.sub(_spell_in_pairs, _fold_run(run))
 
 
 def _fold_run(run: re.Match[str]) -> str:

@@ -26,8 +26,9 @@ from sessionmemd.notes.worker import Worker
 from sessionmemd.projects.directory import Projects
 from sessionmemd.projects.exclusions import Exclusions
 from sessionmemd.search.finder import Finder
-from sessionmemd.search.index_file import remove_version_1
+from sessionmemd.search.index import INDEX_FOLDER, Index
 from sessionmemd.search.indexer import Indexer
+from sessionmemd.search.leftovers import remove_earlier_indexes
 from sessionmemd.server.channel import Budget, Channel
 from sessionmemd.server.disk_use import DiskUse
 from sessionmemd.server.metrics import Metrics
@@ -85,8 +86,9 @@ class Daemon:
             tasks, self.registry, settings.notes, tools.counter, builder, tools.reviser
         )
         self.compactor = Compactor(self.worker, settings.compact)
-        self.indexer = Indexer(self.registry, self.catalog)
-        self.finder = Finder(disk, self.catalog, self.indexer)
+        self.index = Index(Path(disk.absolute(INDEX_FOLDER)), settings.storage.fsync)
+        self.indexer = Indexer(self.registry, self.catalog, self.index)
+        self.finder = Finder(self.registry, self.catalog, self.index, self.indexer)
         self.lists = Lists(disk, self.projects)
         self.markers = Markers(disk)
         self.collector = Collector(self.registry)
@@ -118,7 +120,7 @@ async def open_daemon(
 ) -> AsyncIterator[Daemon]:
     """On the way out, background work is cancelled: the next daemon takes it up again."""
     await prepare_data_folder(disk)
-    await remove_version_1(disk)
+    await remove_earlier_indexes(disk)
     async with anyio.create_task_group() as tasks:
         daemon = Daemon(tasks, disk, settings, tools, nursery, config)
         daemon.markers.remove_stale()
@@ -139,5 +141,6 @@ async def open_daemon(
     daemon.metrics.book()
     daemon.waits.close()
     daemon.registry.close()
+    daemon.index.close()
     if tools.model:
         await tools.model.aclose()

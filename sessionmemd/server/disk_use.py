@@ -3,7 +3,7 @@
 import time
 
 from sessionmem.protocol.replies import DiskFigures
-from sessionmemd.search.index_file import measure_indexes
+from sessionmemd.search.index import INDEX_FOLDER
 from sessionmemd.sessions.folders import SESSIONS, TRASH
 from sessionmemd.storage.disk import Disk
 from sessionmemd.storage.folder_size import measure_folder
@@ -23,12 +23,10 @@ class DiskUse:
     async def figures(self) -> DiskFigures:
         started, pacer = time.monotonic(), Pacer()
         if self._figures is None or started >= self._good_until:
-            search_bytes = await measure_indexes(self._disk, pacer)
-            with_indexes = await measure_folder(self._disk, SESSIONS, pacer)
             self._figures = DiskFigures(
-                session_bytes=max(with_indexes - search_bytes, 0),
+                session_bytes=await measure_folder(self._disk, SESSIONS, pacer),
                 trash_bytes=await measure_folder(self._disk, TRASH, pacer),
-                search_bytes=search_bytes,
+                search_bytes=await measure_folder(self._disk, INDEX_FOLDER, pacer),
                 free_bytes=self._disk.free_bytes(),
             )
             took = time.monotonic() - started

@@ -207,6 +207,11 @@ class Catalog:
         self._surveyed, self._survey_is_due = time.monotonic(), False
         return found
 
+    async def names(self) -> set[str]:
+        """Return the name of every session that has a folder."""
+        await self._notice_folders()
+        return set(self._names.values())
+
     async def run(self) -> None:
         """Keep the rows up in the background, so that requests seldom wait. No failure ends it."""
         while True:

@@ -170,4 +170,4 @@ def test_search_finds_what_compact_dropped(cli, chat, name):
     assert "send them again by hand" not in json.dumps(chat.context())
     heading = cli("search", "send them again by hand", "-s", name).stdout.splitlines()[0]
     assert "send them again by hand" in cli("show", *heading.split()).stdout
-    assert cli.json("search", "zanzibar", "(", "-s", name) == {"hits": [], "complete": True}
+    assert cli.json("search", "zanzibar", "(", "-s", name)["hits"] == []

@@ -60,8 +60,10 @@ def test_store_of_the_release_opens_whole(released, current, new_daemon):
     loaded = json.loads(released.run("adapters.py", daemon, "write"))
     before = read_all(daemon.wire())
     assert daemon.stop() == 0
-    for pattern in "sessions/*/transcript.index", "sessions/*/notes/*_*.json", "search/*.db":
+    for pattern in "sessions/*/transcript.index", "sessions/*/notes/*_*.json":
         assert list(daemon.data_dir.glob(pattern))
+    indexes = [*daemon.data_dir.glob("search/*.db"), *daemon.data_dir.glob("*/*/search.index")]
+    assert indexes
     files = {file: file.read_bytes() for file in daemon.data_dir.glob("*/*/transcript.jsonl")}
 
     daemon.env |= current.env
@@ -70,6 +72,7 @@ def test_store_of_the_release_opens_whole(released, current, new_daemon):
     assert json.loads(current.run("adapters.py", daemon)) == loaded
     check_catalog(wire)
     check_search(wire)
+    assert not any(file.exists() for file in indexes)
     assert {file: file.read_bytes() for file in files} == files
     check_notes_go_on(wire)
     check_trash(wire, daemon.data_dir)

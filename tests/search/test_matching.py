@@ -86,7 +86,10 @@ def library(daemon):
         ("certificate", ["证书为什么过期？", "证书在哪里？", "证书过期"]),
         ("german", ["Zertifikat", "Zertifikaten", "Haus", "Wann war das Zertifikat ungültig?"]),
         ("bought", ["buy", "What is she buying?"]),
-        ("reason", ["zorblax postgres", "Why did we pick Postgres for zorb_lax?"]),
+        (
+            "reason",
+            ["zorblax postgres", "postgres zorb_lax", "Why did we pick Postgres for zorb_lax?"],
+        ),
         ("reason", ["lock", "writer picks", "Why did we choose Postgres over SQLite?"]),
     ],
 )
@@ -99,7 +102,7 @@ def test_text_is_found_however_it_is_asked_for(library, key, queries):
     "query",
     [
         *["", "  ", "*", '""', "-", "?!", "\0", "\ud800", "_", "sal*", "zorblax", "مد", "क"],
-        *["What is zorblax?", "postgres zorb_lax", "session/core", "count_retry", "库据"],
+        *["What is zorblax?", "session/core", "count_retry", "库据"],
         pytest.param("x" * 2**20, id="one long word"),
         pytest.param(" ".join(map(str, range(1000, 200_000))), id="many words"),
     ],

@@ -6,16 +6,16 @@ import os
 import random
 import resource
 import shutil
-import sys
+import sqlite3
 from pathlib import Path
 
-import msgspec
 import pytest
 
 from sessionmem import Busy, StorageError
-from sessionmemd.search.index_file import Manifest
+from sessionmemd.search.index import shard_of
 from tests.support.daemon import Daemon
 from tests.support.entries import HEADER, jsonl, result, stored, user
+from tests.support.in_process import running_in
 from tests.support.searching import files_with, found, index_file, token
 from tests.support.watching import eventually
 
@@ -120,7 +120,7 @@ def test_a_deleted_session_leaves_at_once_and_its_neighbour_stays(client, chat, 
 
 @pytest.mark.parametrize("steps", ["purge", "delete purge", "prune", "delete prune"])
 def test_no_file_keeps_a_word_of_a_session_removed_for_good(daemon, client, chat, word, steps):
-    assert index_file(chat) in files_with(daemon, word)
+    assert index_file(chat) in files_with(daemon, word[-12:])
     os.utime(chat.describe().file, (0, 0))
     for step in steps.split():
         if step == "prune":
@@ -146,6 +146,11 @@ def flip_a_bit(file):
     file.write_bytes(bytes(b ^ (place == 20) for place, b in enumerate(file.read_bytes())))
 
 
+def another_version(file):
+    with contextlib.closing(sqlite3.connect(file)) as database:
+        database.executescript("PRAGMA user_version = 99; DELETE FROM pieces")
+
+
 def make_folder(file):
     file.unlink()
     file.mkdir()
@@ -167,38 +172,27 @@ def test_a_spoilt_index_is_rebuilt_within_the_search(searched, chat, word, spoil
     assert found(searched, word) == ["a"]
 
 
-def test_an_index_of_another_version_is_made_again(own_daemon):
-    chat = own_daemon.client().session("chat")
-    chat.append(user("needle", id="a"))
-    assert found(chat, "needle") == ["a"]
-    file = index_file(chat)
-    ours = file.read_bytes()
-    own_daemon.stop()
-    file.write_bytes(ours[:-4] + b"\x63\0\0\0")
-    assert found(own_daemon.start().client(), "needle") == ["a"]
-    assert file.read_bytes() == ours
+@pytest.mark.parametrize("spoil", [overwrite, cut_short, another_version, make_folder, make_link])
+def test_an_index_that_was_spoilt_between_two_runs_is_made_again(tmp_path, spoil):
+    with running_in(tmp_path) as store:
+        store.ok("append", session="chat", entries=[user("needle")])
+        hits = store.ok("search", query="needle")["hits"]
+    spoil(tmp_path / f"search/shard-{shard_of('chat'):02}.db")
+    with running_in(tmp_path) as store:
+        assert store.ok("search", query="needle")["hits"] == hits != []
 
 
-def test_the_released_index_goes_with_its_words(own_daemon):
-    word = token()
-    own_daemon.stop()
-    (own_daemon.data_dir / "search").mkdir()
-    (own_daemon.data_dir / "search/07.db").write_text(word)
-    own_daemon.start()
-    assert files_with(own_daemon, word) == []
-
-
-def test_deleting_sessions_touches_no_other_index(client, chat, word):
-    before = index_file(chat).stat()
-    doomed = [client.session(f"{word}-{number}") for number in range(40)]
-    for session in doomed:
-        session.append(user(word))
+def test_a_purge_costs_only_its_own_shard_and_hides_no_neighbour(client, chat, word):
+    names = [f"{word}-{number}" for number in range(40)]
+    for name in names:
+        client.session(name).append(user(word))
     assert len(client.search(word, limit=100)) == 41
-    for session in doomed:
-        session.delete(purge=True)
-    hits = client.search(word)
-    assert ([hit.id for hit in hits], hits.complete) == (["a"], True)
-    assert index_file(chat).stat().st_mtime_ns == before.st_mtime_ns
+    shards = {file: file.stat().st_mtime_ns for file in index_file(chat).parent.glob("*.db")}
+    own = index_file(chat)
+    chat.delete(purge=True)
+    hits = client.search(word, limit=100)
+    assert ({hit.session for hit in hits}, hits.complete) == (set(names), True)
+    assert all(file == own or file.stat().st_mtime_ns == was for file, was in shards.items())
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -214,15 +208,6 @@ def test_an_index_that_grew_by_steps_answers_like_one_made_at_once(chat, seed):
     grown = [chat.search(question) for question in questions]
     index_file(chat).unlink()
     assert [chat.search(question) for question in questions] == grown
-
-
-def test_a_session_that_grows_by_turns_keeps_few_segments(daemon, chat):
-    for _ in range(100):
-        chat.append(user("needle " * 300))
-        assert chat.search("needle")
-    encoded = index_file(chat).read_bytes()
-    length = int.from_bytes(encoded[-16:-12], sys.byteorder)
-    assert len(msgspec.msgpack.decode(encoded[-16 - length : -16], type=Manifest).segments) <= 5
 
 
 def test_a_full_disk_is_an_error_until_there_is_room(daemon, searched, chat, transcript, word):
@@ -257,7 +242,7 @@ def test_indexing_needs_no_search_and_a_restart_reads_only_what_changed(own_daem
         client.session(name).append(user(word))
     transcript = Path(client.session("two").describe().file)
     # Only the files tell of background work: a search would catch up by itself.
-    eventually(lambda: len(list(own_daemon.data_dir.glob("sessions/*/search.index"))) == 3)
+    eventually(lambda: len(list(own_daemon.data_dir.glob("search/*.db"))) == 3)
     assert len(client.search(word)) == 3
     own_daemon.kill()
     with transcript.open("ab") as file:

@@ -3,6 +3,8 @@
 import secrets
 from pathlib import Path
 
+from sessionmemd.search.index import shard_of
+
 
 def token():
     """A word that no other test uses, and that no stemmer changes."""
@@ -20,4 +22,5 @@ def files_with(daemon, text):
 
 
 def index_file(chat):
-    return Path(chat.describe().file).with_name("search.index")
+    data_dir = Path(chat.describe().file).parents[2]
+    return data_dir / f"search/shard-{shard_of(chat.name):02}.db"

@@ -48,16 +48,17 @@ def _draw_session(out: Terminal, hit: Hit) -> None:
 def _marked(snippet: str, query: str) -> list[Span]:
     """Mark what the search took for the query's words: their other forms too, and no filler."""
     from sessionmemd.search.query import parse_query
-    from sessionmemd.search.terms import UNSPACED, terms_of
+    from sessionmemd.search.terms import UNSPACED, index_terms
 
     text, words = " ".join(snippet.split()), parse_query(query).words
     unspaced = [word.text for word in words if UNSPACED.match(word.text)]
-    spaced = [word for word in words if word.text not in unspaced]
-    wanted = [forms for word in spaced for spelling in word.spellings for forms in spelling]
+    wanted = {term for word in words for each in word.spellings for term in each.terms.split()}
+    forms = [word.forms for word in words if word.forms]
     found = [match for part in unspaced for match in re.finditer(re.escape(part), text)]
-    for match in re.finditer(r"[^\W_]+", UNSPACED.sub(lambda run: " " * len(run[0]), text)):
-        terms = terms_of(match[0].encode())
-        if any(forms.weigh(term) for term in terms for forms in wanted):
+    spaced = UNSPACED.sub(lambda run: " " * len(run[0]), text)
+    for match in re.finditer(r"[^\W_]+(?:\+\+|#)?", spaced):
+        terms = index_terms(match[0]).decode().split()
+        if any(term in wanted or any(each.weigh(term) for each in forms) for term in terms):
             found.append(match)
     marked = {index for match in found for index in range(*match.span())}
     return [

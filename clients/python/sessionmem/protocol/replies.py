@@ -232,6 +232,13 @@ class Checked(Struct, frozen=True):
     damage: list[Damage]
 
 
+class Answer(Struct, frozen=True):
+    """The reply that settled a hit, in the same session."""
+
+    id: str
+    snippet: str
+
+
 class Hit(Struct, frozen=True):
     """`role` and `time` are the entry's. `title`, `project` and `agent` are its session's."""
 
@@ -243,13 +250,18 @@ class Hit(Struct, frozen=True):
     title: str | None = None
     project: str | None = None
     agent: str | None = None
+    answer: Answer | None = None
 
 
 class Hits(Struct, frozen=True):
-    """`complete` is false if some sessions were still being indexed."""
+    """`complete` is false if some sessions were still being indexed.
+
+    `corrections` has each word that occurs nowhere, with what was searched for in its place.
+    """
 
     hits: list[Hit]
     complete: bool = True
+    corrections: dict[str, str] = {}
 
 
 class Source(Struct, frozen=True):

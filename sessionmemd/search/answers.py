@@ -1,0 +1,23 @@
+"""The reply that settled a hit: the agent's last words before the person spoke again."""
+
+from itertools import takewhile
+
+from sessionmemd.search.piece import Piece
+from sessionmemd.search.reading import Reading
+
+_TURNS_AT_ONCE = 32
+_MOST_TURNS = 512
+_PIECES_OF_A_REPLY = 8
+
+
+def find_reply(reading: Reading, hit: Piece) -> list[Piece]:
+    """Return the pieces of the reply that closed the hit's exchange, unless the hit is that."""
+    last: list[Piece] = []
+    for first in range(hit.turn + 1, hit.turn + _MOST_TURNS, _TURNS_AT_ONCE):
+        turns = reading.turns(hit.key, first, first + _TURNS_AT_ONCE)
+        replies = list(takewhile(lambda piece: piece.role != "user", turns))
+        if spoken := [piece for piece in replies if piece.role == "assistant"]:
+            last = [piece for piece in spoken if piece.turn == spoken[-1].turn]
+        if not turns or len(replies) < len(turns):
+            break
+    return last[:_PIECES_OF_A_REPLY]

@@ -1,0 +1,49 @@
+"""One pass over the index: match the words, score the pieces, and choose the hits with answers."""
+
+from msgspec import Struct
+
+from sessionmemd.search.answers import find_reply
+from sessionmemd.search.matching import Matches
+from sessionmemd.search.piece import Piece
+from sessionmemd.search.reading import Reading
+from sessionmemd.search.scoring import Scorer
+from sessionmemd.search.selection import choose_hits
+from sessionmemd.search.shard import Indexed
+from sessionmemd.storage.pacing import Pacer
+
+# So many more matches than there are to be hits have their text read.
+_RUNNERS_UP = 20
+_OPENING_TURNS = 32
+
+
+class Ranked(Struct, frozen=True):
+    """A hit, and the piece of the reply that settled it which best fits the query."""
+
+    piece: Piece
+    answer: Piece | None = None
+
+
+async def rank(found: Matches, reading: Reading, limit: int) -> list[Ranked]:
+    query, pacer = found.query, Pacer()
+    scorer = Scorer(found, reading, limit)
+    shortlist = choose_hits(await scorer.score(), limit + _RUNNERS_UP, query.is_question)
+    for match in shortlist:
+        scorer.refine(match, reading.text(match.piece))
+        await pacer.yield_if_due()
+
+    def worth(piece: Piece) -> float:
+        return reading.text(piece).snippet(query.words, found.rarities).worth
+
+    ranked = []
+    for match in choose_hits(shortlist, limit, query.is_question):
+        reply = find_reply(reading, match.piece)
+        ranked.append(Ranked(match.piece, max(reply, key=worth, default=None)))
+        await pacer.yield_if_due()
+    return ranked
+
+
+def openings_of(sessions: list[Indexed], reading: Reading) -> list[Ranked]:
+    """Return a hit on the first thing that was said in each session."""
+    starts = (reading.turns(session.key, 1, _OPENING_TURNS) for session in sessions)
+    openings = (next(filter(reading.only.admits, start), None) for start in starts)
+    return [Ranked(each, next(iter(find_reply(reading, each)), None)) for each in openings if each]
