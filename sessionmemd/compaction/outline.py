@@ -13,7 +13,7 @@ from sessionmemd.transcript.envelope import Kind, read_value
 from sessionmemd.transcript.reader import Reader
 from sessionmemd.transcript.tree import NO_ENTRY
 
-_PI_ROLES = frozenset({"custom", "bashExecution", "branchSummary", "compactionSummary"})
+_NATIVE_ROLES = frozenset({"custom", "bashExecution", "branchSummary", "compactionSummary"})
 
 
 class ReportedSize(Struct, frozen=True, gc=False):
@@ -115,7 +115,7 @@ def _is_unreadable(record: Fields, ties: Ties) -> bool:
     role, kind = text_field(record, "role"), text_field(record, "type")
     is_known = (
         ties.voice in (Speaker.ASIDE, Speaker.INSTRUCTION)
-        or role in _PI_ROLES
+        or role in _NATIVE_ROLES
         or kind.startswith("mcp_")
         or (role in ("user", "assistant", "tool", "toolResult") and record.get("content"))
     )

@@ -1,5 +1,6 @@
 """What the path of a folder tells. It may be gone, or from another machine, even from Windows."""
 
+import functools
 import ntpath
 import os
 import re
@@ -8,6 +9,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from sessionmem.protocol.jsontext import without_surrogates
+from sessionmemd.sources.history import histories
 
 _LONGEST = 4096
 _WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\\\\")
@@ -32,17 +34,31 @@ def _layout(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"{pattern}(?![^\\/])")
 
 
-_INSIDE = _layout(r"(?P<root>.+?)/(?:\.claude/worktrees|\.conductor)/NAME")
 _CONDUCTOR = _layout(r"(?P<root>.*?/conductor/workspaces/NAME)/NAME")
-_CODEX = _layout(r"(?P<base>.*?/\.codex/worktrees/)NAME(?P<name>/NAME)")
+
+
+@functools.cache
+def _inside() -> re.Pattern[str]:
+    folders = [".conductor", *(each.worktrees_inside for each in histories().values())]
+    return _layout(f"(?P<root>.+?)/{_any_of(folders)}/NAME")
+
+
+@functools.cache
+def _apart() -> re.Pattern[str]:
+    folders = [each.worktrees_apart for each in histories().values()]
+    return _layout(f"(?P<base>.*?/{_any_of(folders)}/)NAME(?P<name>/NAME)")
+
+
+def _any_of(folders: list[str]) -> str:
+    return f"(?:{'|'.join(map(re.escape, filter(None, folders)))})"
 
 
 def read_layout(folder: str) -> Layout | None:
-    if match := _CODEX.match(folder):
+    if match := _apart().match(folder):
         return Layout(match[0], f"{match['base']}*{match['name']}", is_exclusive=False)
     if match := _CONDUCTOR.match(folder):
         return Layout(match[0], match["root"])
-    if (match := _INSIDE.match(folder)) and not is_everything(match["root"]):
+    if (match := _inside().match(folder)) and not is_everything(match["root"]):
         return Layout(match[0], match["root"], is_inside=True)
     return None
 

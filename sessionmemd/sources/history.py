@@ -26,6 +26,9 @@ class History(ABC):
 
     # What its sources are called, for `PurePath.match`. Its folders are searched to any depth.
     patterns: ClassVar[tuple[str, ...]] = ("*.jsonl",)
+    # Where it makes git worktrees, if it does: REPOSITORY/THIS/NAME, or …/THIS/ID/REPOSITORY.
+    worktrees_inside: ClassVar[str] = ""
+    worktrees_apart: ClassVar[str] = ""
 
     @abstractmethod
     def folders(self) -> list[Path]:

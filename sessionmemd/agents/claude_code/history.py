@@ -14,6 +14,7 @@ _LONGEST_PROJECT_KEY = 330
 
 class ClaudeCodeHistory(History):
     patterns = ("*.jsonl", "*.jsonl.zst")
+    worktrees_inside = ".claude/worktrees"
 
     def folders(self) -> list[Path]:
         return [settings_folder() / "projects"]

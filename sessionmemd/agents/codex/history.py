@@ -15,6 +15,7 @@ def home_folder() -> Path:
 
 class CodexHistory(History):
     patterns = ("*.jsonl", "*.jsonl.zst")
+    worktrees_apart = ".codex/worktrees"
 
     def folders(self) -> list[Path]:
         return [home_folder() / name for name in _FOLDERS]
