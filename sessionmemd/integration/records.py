@@ -2,6 +2,7 @@
 
     open/<source's name and hash>   a session that has not been seen to end, or to be stored
     open/<the same>.owed            what it has yet to be given
+    told/<hash of a session name>   how much of the project's list it has been told
     searches.json                   each agent's folder, and when it was searched for missed files
     <agent>.json                    when a turn last arrived, and the last problem
     setup.json                      what `setup --undo` can't tell from the files themselves
@@ -80,6 +81,12 @@ class OpenSession:
         """What it has yet to be given: "brief" or "notes"."""
         return _read(self._debt).get("owed")
 
+    def owed_since(self) -> float:
+        try:
+            return self._debt.stat().st_mtime
+        except OSError:
+            return time.time()
+
     def note_owed(self, owed: str) -> None:
         _write(self._debt, {"owed": owed})
 
@@ -90,6 +97,37 @@ class OpenSession:
         place = {"transcript": str(self.source), "conversation": self.conversation}
         progress = {"agent": self.agent, "imported": imported, "ended": has_ended}
         return _write(self._progress, place | progress)
+
+
+class Reader:
+    """A session that follows its project's list. The record outlives it, for when it is resumed.
+
+    `cursor` and `marker` are the daemon's, from its last reply. `project` is "" with no record.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._file = folder() / "told" / f"{crc32(name.encode(errors='replace')):08x}"
+        record = _read(self._file)
+        self.project: str = record.get("project", "")
+        self.cursor: str | None = record.get("cursor")
+        self._marker: str | None = record.get("marker")
+
+    def is_up_to_date(self) -> bool:
+        return self._marker is not None and os.path.exists(self._marker)
+
+    def note(self, project: str, cursor: str | None = None, marker: str | None = None) -> None:
+        self.project, self.cursor, self._marker = project, cursor, marker
+        _write(self._file, {"project": project, "cursor": cursor, "marker": marker})
+
+    def drop(self) -> None:
+        _remove(self._file)
+
+
+def forget_old_readers() -> None:
+    for file in folder().glob("told/*"):
+        with contextlib.suppress(OSError):
+            if time.time() - file.stat().st_mtime > _OPEN_SECONDS:
+                file.unlink()
 
 
 def sessions_behind() -> list[OpenSession]:

@@ -112,6 +112,8 @@ class Briefing:
         if not (brief and sources == self._sources(project) and has_all_rows):
             gathered = await self._gather(project, exclude, deadline, has_all_rows)
             brief = self._compose(asked, gathered)
+            if request.standing and not brief.memories:
+                brief = structs.replace(brief, brief="", sessions=[])
             self._keep(asked, brief)
         if request.reader is None:
             return structs.replace(brief, cursor=None)

@@ -39,6 +39,7 @@ class Session:
         assert outcome.stderr == ""
         if not outcome.stdout:
             return ""
+        self.notice = json.loads(outcome.stdout).get("systemMessage")
         output = json.loads(outcome.stdout)["hookSpecificOutput"]
         assert output["hookEventName"] == name
         assert len(output["additionalContext"].encode()) <= 10_000
@@ -122,24 +123,85 @@ def test_hung_daemon_is_given_up_on_and_what_was_missed_is_made_up(user):
     assert second.hook("UserPromptSubmit") == ""
 
 
-def test_brief_that_had_to_stop_short_waits_for_the_first_prompt(user):
-    texts = ["A part.", "", "More."]
+def test_pins_and_rules_come_with_the_notes_after_a_compaction(user):
+    earlier, session = Session(user), Session(user, "later")
+    earlier.turn(RULE)
+    earlier.hook("Stop")
+    with user.client() as client:
+        for number in range(12):
+            client.remember(session.cwd, f"Pin {number}: " + "漢字" * 40)
+    for part in range(150):
+        session.log.turn(f"Please mend src/part{part}.py, which fails on input {part} every night.")
+    session.turn("Go on.")
+    told = session.hook("SessionStart", source="compact")
+    standing, _, notes = told.partition("<sessionmemd-notes>")
+    assert all(words in standing for words in [RULE, *(f"Pin {number}: " for number in range(12))])
+    assert "Where work stopped" not in standing
+    assert "part149" in notes
+    assert session.hook("UserPromptSubmit") == ""
+
+
+def test_a_change_is_heard_once_and_no_change_needs_no_daemon(user):
+    session = Session(user)
+    session.hook("SessionStart", source="startup")
+    session.turn("Hello.")
+    session.hook("Stop")
+    with user.client() as client:
+        pin = client.remember(session.cwd, "Deploy on Tuesdays.")
+        assert "Tuesdays" in session.hook("UserPromptSubmit")
+        session.hook("SessionEnd")
+        client.forget(session.cwd, pin)
+    assert session.hook("SessionStart", source="resume") == ""
+    assert "No longer holds: “Deploy on Tuesdays.”" in session.hook("UserPromptSubmit")
+    session.turn("Go on.")
+    session.hook("Stop")
+    user.end_processes(signal.SIGTERM)
+    assert session.hook("UserPromptSubmit") == ""
+    assert user.processes() == []
+
+
+def test_the_person_sees_how_many_memories_were_given(user):
+    earlier, session = Session(user), Session(user, "later")
+    earlier.turn(f"{RULE} Always use pnpm.")
+    earlier.hook("Stop")
+    session.hook("SessionStart", source="startup")
+    assert "2 memories" in session.notice
+    assert "`sessionmemd memories`" in session.notice
+
+
+def test_a_brief_that_stops_short_waits_for_the_first_prompt_and_is_made_whole_later(user):
+    start, prompt, patiently = [("brief", "A part.", False)] * 3
+    later = [("brief", "More.", False), ("changes", "", False), ("brief", "All.", True)]
+    replies, unexpected = [start, prompt, patiently, *later], []
 
     class Hurried(socketserver.StreamRequestHandler):
         def handle(self):
-            assert json.loads(self.rfile.readline())["op"] == "brief"
-            reply = {"ok": True, "brief": texts.pop(0), "sessions": [], "complete": False}
+            request, (op, text, complete) = json.loads(self.rfile.readline()), replies.pop(0)
+            unexpected.extend([request] if request["op"] != op else [])
+            reply = {"ok": True, "brief": text, "complete": complete, "memories": []}
+            reply |= {"cursor": "{}", "marker": __file__ if complete else None}
             self.wfile.write(json.dumps(reply).encode() + b"\n")
 
     session = Session(user)
     with socketserver.UnixStreamServer(str(user.socket), Hurried) as daemon:
         threading.Thread(target=daemon.serve_forever, args=[0.02], daemon=True).start()
         assert session.hook("SessionStart", source="startup") == ""
-        assert session.hook("UserPromptSubmit") == ""
-        assert "More." in session.hook("UserPromptSubmit")
-        assert session.hook("UserPromptSubmit") == ""
+        assert [session.hook("UserPromptSubmit") for _ in range(4)] == ["A part.", "", "All.", ""]
         daemon.shutdown()
+    assert replies == unexpected == []
     assert not (user.state / "claude-code.json").exists()
+
+
+def test_the_first_prompt_waits_for_the_daemon_that_its_start_began(user):
+    earlier, session = Session(user), Session(user, "later")
+    earlier.turn(RULE)
+    earlier.hook("SessionEnd")
+    user.end_processes(signal.SIGTERM)
+    user.write("slow/sitecustomize.py", "import time\ntime.sleep(1.5)")
+    user.write(".config/sessionmemd/env", f"PYTHONPATH={user.env['PYTHONPATH']}:{user.home}/slow")
+    del user.env["SESSIONMEMD_HOOK_SECONDS"]
+    assert session.hook("SessionStart", source="startup") == ""
+    assert RULE in session.hook("UserPromptSubmit")
 
 
 def test_turn_is_stored_although_the_daemon_loads_after_the_hook_has_left(user):

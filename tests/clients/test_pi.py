@@ -289,6 +289,37 @@ def test_recall_can_be_left_out(home, model, private):
     assert tools_offered(model) == {"read", "bash", "edit", "write"}
 
 
+def test_pins_are_announced_outlast_compactions_and_their_changes_are_told_once(
+    home, model, private
+):
+    def sent():
+        return "\n".join(map(text_of, model.last_messages))
+
+    client = private.start().client()
+    pin = client.remember(home.work, "Deploy on Tuesdays.")
+    pi = home.rpc_mode()
+    pi.prompt(FIRST_REQUEST)
+    (notice,) = pi.notices()
+    assert "1 memory" in notice
+    chatter(pi, model)
+    pi.call("compact")
+    pi.prompt("Go on.")
+    assert sent().count("Tuesdays") == 1
+
+    client.remember(home.work, "Deploy on Fridays.", replaces=pin)
+    chatter(pi, model, turns=2)
+    assert (sent().count("<sessionmemd-changes>"), sent().count("Fridays")) == (1, 1)
+
+    # In mid-turn, the very next request has them.
+    chatter(pi, model)
+    model.script += [OVERFLOW, says("Recovered.")]
+    pi.prompt("Overflow the window.")
+    assert (sent().count("Tuesdays"), sent().count("Fridays")) == (0, 1)
+    pi.prompt("Go on.")
+    assert sent().count("Fridays") == 1
+    assert_level(pi, private)
+
+
 def test_a_rule_from_one_session_opens_the_next_in_its_project_only(home, model, private, tmp_path):
     def sent():
         return "\n".join(map(text_of, model.last_messages))

@@ -13,18 +13,20 @@ from typing import Literal
 
 from msgspec import Struct
 
-from sessionmem import BadRequest, Client, Exists, NotFound
+from sessionmem import BadRequest, Client, Excluded, Exists, NotFound
 from sessionmem.protocol import jsontext
+from sessionmem.protocol.limits import MEMORIES_SECONDS
 from sessionmem.protocol.replies import Listed
 from sessionmemd.agents import AGENTS, find_agent
 from sessionmemd.cli.extraction import update_notes
-from sessionmemd.cli.resume.handover import write_handover
+from sessionmemd.cli.resume.handover import STANDING_BYTES, write_handover
 from sessionmemd.cli.snapshot import Snapshot
 from sessionmemd.cli.whole_file import write_whole
 from sessionmemd.formats.agent import NoConversation
 from sessionmemd.formats.fields import Fields, as_fields, text_field
 from sessionmemd.formats.reading import formats, native_format, record_in
 from sessionmemd.integration import excerpts
+from sessionmemd.integration.records import Reader
 from sessionmemd.integration.resuming import AgentSession, FileTarget, MessageTarget, Target
 from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.header import now
@@ -91,16 +93,18 @@ class Resumable:
         file = _write(self._target.new_file(self._own), self._restored_lines())
         return self._resumption(self._own, file, "restored")
 
-    def write_message(self) -> str:
+    def write_message(self, reader: str | None = None) -> str:
+        """`reader` is the name that the new session will have, if that is known."""
         chat = self._snapshot.client.session(self._row.session)
         if not chat.read_messages(limit=1).messages:
             raise BadRequest(f'"{chat.name}" has no message to go on from')
         update_notes(chat)
-        return write_handover(self._row, chat.notes(), chat.messages(mask=True))
+        standing = self._standing(reader)
+        return write_handover(self._row, standing, chat.notes(), chat.messages(mask=True))
 
     def hand_over(self) -> Resumption:
-        text = self.write_message()
         if isinstance(self._target, MessageTarget):
+            text = self.write_message()
             command = self._target.opening_command(text)
             return Resumption(
                 command, None, self._own.folder, self._agent, None, "handed-over", text
@@ -108,8 +112,27 @@ class Resumable:
         assert isinstance(self._target, FileTarget)
         title = excerpts.one_line(self._row.title or self._row.session, _TITLE_BYTES)
         new = AgentSession(self._target.new_id(), now(), self._own.folder)
+        text = self.write_message(self._name_of(new.id))
         lines = map(jsontext.encode, self._target.begin(new, text, title))
         return self._resumption(new, _write(self._target.new_file(new), lines), "handed-over")
+
+    def _standing(self, reader: str | None) -> str:
+        """Return the pins and rules, and note for the new session's hooks that it has them."""
+        project = self._row.project or self._own.folder
+        try:
+            reply = self._snapshot.client.brief(
+                project,
+                standing=True,
+                reader=reader,
+                max_tokens=STANDING_BYTES,
+                max_bytes=STANDING_BYTES,
+                timeout=MEMORIES_SECONDS,
+            )
+        except Excluded:
+            return ""
+        if reader:
+            Reader(reader).note(project, reply.cursor)
+        return reply.brief
 
     def _restored_lines(self) -> Iterator[bytes]:
         if not self._is_native:

@@ -5,6 +5,7 @@ reasoning that another vendor signed. And since the message is tagged as ours, t
 index it, count it or take notes on it when the new session is imported.
 """
 
+import re
 from collections import deque
 from collections.abc import Iterable, Sequence
 
@@ -13,6 +14,11 @@ from sessionmem.protocol.tagging import enclose
 from sessionmemd.integration import excerpts
 
 _SUBJECT = "handover"
+_STANDING = "The project's pins and rules"
+# An earlier handover's own, which may no longer hold.
+_OLD_STANDING = re.compile(rf"^# {_STANDING}\n.*?(?=^# |\Z)", re.MULTILINE | re.DOTALL)
+# All parts together stay under 128 KiB, the most that Linux passes as one argument.
+STANDING_BYTES = 16_000
 _NOTES_BYTES = 48_000
 _EARLIER_BYTES = 24_000
 _RECENT_MESSAGES = 200
@@ -21,7 +27,8 @@ _PROSE_BYTES = (6_000, 24_000)
 _TOOL_BYTES = (500, 6_000)
 
 
-def write_handover(row: Listed, notes: str, messages: Iterable[Message]) -> str:
+def write_handover(row: Listed, standing: str, notes: str, messages: Iterable[Message]) -> str:
+    """`standing` is the project's brief with only its pins and rules."""
     earlier, recent = _sift(messages)
     lead = (
         f"This conversation began in {row.agent or 'another program'}, and goes on here. Below is "
@@ -30,6 +37,7 @@ def write_handover(row: Listed, notes: str, messages: Iterable[Message]) -> str:
         "read_history or recall can read, if you have one."
     )
     parts = {
+        _STANDING: _quoted(excerpts.clean(_inside(standing)), STANDING_BYTES + 2_000),
         "Notes on all of it": _quoted(excerpts.clean(notes), _NOTES_BYTES),
         "What it took over from a still earlier session": _quoted(earlier, _EARLIER_BYTES),
         "Its latest turns, with only the last of the tool calls": "\n".join(_show_recent(recent)),
@@ -49,8 +57,13 @@ def _sift(messages: Iterable[Message]) -> tuple[str, Sequence[Message]]:
             recent.append(message)
             prompt = message if message.role == "user" else prompt
         elif message.text.startswith(f"<sessionmemd-{_SUBJECT}>\n") and not recent:
-            earlier = excerpts.clean("\n".join(message.text.strip().split("\n")[1:-1]))
+            earlier = excerpts.clean(_OLD_STANDING.sub("", _inside(message.text)))
     return earlier, recent if prompt is None or prompt in recent else [prompt, *recent]
+
+
+def _inside(element: str) -> str:
+    """Return one of our tagged texts without its tags."""
+    return "\n".join(element.strip().split("\n")[1:-1])
 
 
 def _show_recent(messages: Sequence[Message]) -> list[str]:

@@ -86,8 +86,8 @@ export class Link {
   }
 
   /** Run a question that does not need the copy, and that a turn is waiting for. */
-  askBriefly<T>(question: () => Promise<T>): Promise<T> {
-    return this.#within(SECONDS.brief, question());
+  askBriefly<T>(question: () => Promise<T>, extraSeconds = 0): Promise<T> {
+    return this.#within(SECONDS.brief + extraSeconds, question());
   }
 
   /** Flush briefly, leaving the copy's leaf where pi will resume its file: at the last entry. */

@@ -11,7 +11,7 @@ import type {
   ExtensionContext,
   SessionBeforeCompactEvent,
 } from "@earendil-works/pi-coding-agent";
-import { briefFor, NO_BRIEF } from "./brief.ts";
+import { Briefer, type BriefMessage, isSame, NO_BRIEF } from "./brief.ts";
 import { planCompaction, type Situation } from "./compaction.ts";
 import { Link } from "./link.ts";
 import { type Question, RECALL, recall, SECOND_NAME } from "./recall.ts";
@@ -21,11 +21,20 @@ const NOTES_SECONDS = 5;
 
 export default function sessionmem(pi: ExtensionAPI): void {
   let current: Link | undefined;
+  let briefer: Briefer | undefined;
+  /** The pins and rules of a compaction in mid-turn, which pi stores only at the turn's end. */
+  let unstored: BriefMessage | undefined;
   let hasOfferedRecall = false;
 
   function linkFor(ctx: ExtensionContext): Link {
     current ??= new Link(ctx.sessionManager, teller(ctx, "warning"));
     return current;
+  }
+
+  function brieferFor(ctx: ExtensionContext): Briefer | undefined {
+    if (pi.getFlag(NO_BRIEF) || process.env.SESSIONMEM_BRIEF === "0") return undefined;
+    briefer ??= new Briefer(linkFor(ctx), ctx.sessionManager);
+    return briefer;
   }
 
   function offerRecall(): void {
@@ -52,7 +61,7 @@ export default function sessionmem(pi: ExtensionAPI): void {
   pi.on("session_info_changed", (_, ctx) => linkFor(ctx).sync());
   pi.on("session_shutdown", async () => {
     await current?.close();
-    current = undefined;
+    current = briefer = unstored = undefined;
   });
 
   pi.on("session_before_compact", async (event, ctx) => {
@@ -70,9 +79,38 @@ export default function sessionmem(pi: ExtensionAPI): void {
     type: "boolean",
     description: "Start without sessionmemd's brief on the project's earlier sessions",
   });
-  pi.on("before_agent_start", (_, ctx) =>
-    pi.getFlag(NO_BRIEF) ? undefined : briefFor(linkFor(ctx), ctx.sessionManager),
-  );
+  pi.on("session_start", (_, ctx) => {
+    if (!ctx.hasUI) return;
+    const tell = teller(ctx, "info");
+    brieferFor(ctx)
+      ?.announcement()
+      .then((line) => line && tell(`sessionmemd: ${line}`))
+      .catch(() => {}); // The first prompt asks again, and reports what is wrong.
+  });
+  pi.on("before_agent_start", async (_, ctx) => {
+    const message = await brieferFor(ctx)?.next();
+    return message && { message };
+  });
+  pi.on("session_tree", () => {
+    briefer?.reset();
+    unstored = undefined;
+  });
+  pi.on("session_compact", async (_, ctx) => {
+    briefer?.reset();
+    unstored = await brieferFor(ctx)?.next();
+    if (unstored) pi.sendMessage(unstored, { triggerTurn: false });
+  });
+  pi.on("context", ({ messages }) => {
+    const message = unstored;
+    if (!message || messages.some((each) => isSame(each, message))) return undefined;
+    // Right after the summary, so that the request is still the last thing that the model reads.
+    const place = messages.findIndex((each) => each.role === "compactionSummary") + 1;
+    const told = { ...message, role: "custom" as const, timestamp: Date.now() };
+    return { messages: messages.toSpliced(place, 0, told) };
+  });
+  pi.on("agent_settled", () => {
+    unstored = undefined;
+  });
 
   pi.registerCommand("memory", {
     description: "Show the notes on this branch, or with words, search it",
