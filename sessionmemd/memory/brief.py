@@ -11,11 +11,11 @@ from itertools import islice, zip_longest
 from typing import TypeAlias
 
 from sessionmem.protocol.replies import Brief, Memory
+from sessionmemd.extract.sentences import clip
 from sessionmemd.memory.listing import Line, PastSession
 from sessionmemd.memory.page import SESSIONS, BriefLine, Listing, Page, Room, one_line
 from sessionmemd.memory.quote import Quote
 from sessionmemd.memory.stance import LaterWords, Stance
-from sessionmemd.notes.builtin.sentences import clip
 from sessionmemd.notes.tokens import TokenCounter
 
 _PINNED = "Pinned by the user"

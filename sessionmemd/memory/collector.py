@@ -15,11 +15,11 @@ import structlog
 from msgspec import Struct
 
 from sessionmem.protocol.errors import InvalidSession
+from sessionmemd.extract import state as builtin
+from sessionmemd.extract.state import ExtractorState, UnreadableState
 from sessionmemd.formats import Message
 from sessionmemd.memory.takeaways import Takeaways, take_away
 from sessionmemd.notes.builder import read_piece
-from sessionmemd.notes.builtin import state as builtin
-from sessionmemd.notes.builtin.state import ExtractorState, UnreadableState
 from sessionmemd.notes.checkpoints import load_checkpoint
 from sessionmemd.notes.jobs import DetachedThreads
 from sessionmemd.sessions.catalog_row import Row

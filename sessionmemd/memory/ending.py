@@ -2,10 +2,10 @@
 
 from collections.abc import Container, Iterator
 
+from sessionmemd.extract.item import AGENT_KINDS, USER_KINDS, Item
+from sessionmemd.extract.sentences import GAP, clip, size_of
+from sessionmemd.extract.state import ExtractorState
 from sessionmemd.memory import wording
-from sessionmemd.notes.builtin.sentences import GAP, clip, size_of
-from sessionmemd.notes.builtin.state import ExtractorState
-from sessionmemd.notes.items import AGENT_KINDS, USER_KINDS, Item
 
 _REQUEST_BYTES = 300
 _REPLY_BYTES = 420

@@ -9,12 +9,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from sessionmemd.extract.dialogue import OPENING_WEIGHT
+from sessionmemd.extract.item import AGENT_KINDS, USER_KINDS, Item
+from sessionmemd.extract.rank import words_of
+from sessionmemd.extract.sentences import clip, size_of
 from sessionmemd.memory import wording
 from sessionmemd.memory.quote import Quote
-from sessionmemd.notes.builtin.dialogue import OPENING_WEIGHT
-from sessionmemd.notes.builtin.selection import words_of
-from sessionmemd.notes.builtin.sentences import clip, size_of
-from sessionmemd.notes.items import AGENT_KINDS, USER_KINDS, Item
 
 _CHOICES, _COMMITS, _RECEIPTS = 4, 3, 3
 # So many of the best sentences, and of the user's latest, are checked against what came after.

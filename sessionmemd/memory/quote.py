@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from sessionmemd.notes.items import Item
+from sessionmemd.extract.item import Item
 
 
 class Quote(Struct, frozen=True, array_like=True, gc=False):

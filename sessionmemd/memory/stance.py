@@ -7,9 +7,9 @@ from itertools import filterfalse
 
 from msgspec import Struct
 
+from sessionmemd.extract import cues
+from sessionmemd.extract.rank import words_of
 from sessionmemd.memory.wording import subject_of
-from sessionmemd.notes.builtin import cues
-from sessionmemd.notes.builtin.selection import words_of
 
 _UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]+")
 _WORD = re.compile(rf"{_UNSPACED.pattern}|(?:(?!{_UNSPACED.pattern})\w)+")

@@ -4,12 +4,12 @@ import re
 
 from msgspec import Struct
 
+from sessionmemd.extract.item import USER_KINDS
+from sessionmemd.extract.state import ExtractorState
 from sessionmemd.memory import wording
 from sessionmemd.memory.ending import tell_ending
 from sessionmemd.memory.highlights import choose_highlights, is_outcome
 from sessionmemd.memory.quote import Quote
-from sessionmemd.notes.builtin.state import ExtractorState
-from sessionmemd.notes.items import USER_KINDS
 
 _RULES, _FACTS, _TURNS, _COMMANDS = 150, 40, 12, 8
 # One program with plain arguments. A pipe or a chain may hide that it failed.

@@ -7,9 +7,9 @@ and Chinese, and are matched against `cues.unquoted(text)`.
 
 import re
 
-from sessionmemd.notes.builtin import cues
-from sessionmemd.notes.builtin.sentences import GAP, size_of
-from sessionmemd.notes.items import Item
+from sessionmemd.extract import cues
+from sessionmemd.extract.item import Item
+from sessionmemd.extract.sentences import GAP, size_of
 
 # A person's sentence with less weight stood deep in a long message, and was probably pasted.
 _TYPED_WEIGHT = 3.0

@@ -9,10 +9,10 @@ from typing import TypeVar
 import anyio
 from msgspec import Raw, Struct, structs
 
+from sessionmemd.extract.state import UnreadableState
 from sessionmemd.formats import Message
 from sessionmemd.formats.fields import text_field
 from sessionmemd.masking import Masker
-from sessionmemd.notes.builtin.state import UnreadableState
 from sessionmemd.notes.checkpoints import (
     Checkpoint,
     ModelNotes,

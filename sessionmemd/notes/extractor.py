@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
+from sessionmemd.extract.state import ExtractorState, UnreadableState
 from sessionmemd.formats import Message
 from sessionmemd.masking import scrub
-from sessionmemd.notes.builtin.sections import draft
-from sessionmemd.notes.builtin.state import ExtractorState, UnreadableState
 from sessionmemd.notes.layout import Limits, leading_lines, quote, render
+from sessionmemd.notes.sections import draft
 from sessionmemd.notes.template import Template
 from sessionmemd.notes.tokens import TokenCounter
 

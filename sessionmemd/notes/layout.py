@@ -12,8 +12,8 @@ from itertools import groupby
 
 from msgspec import Struct
 
+from sessionmemd.extract.item import Item
 from sessionmemd.masking import scrub, visible
-from sessionmemd.notes.items import Item
 from sessionmemd.notes.template import MODEL_PREFIX, SHARED_SECTIONS, TITLE, Template
 from sessionmemd.notes.tokens import TokenCounter
 

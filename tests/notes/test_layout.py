@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from sessionmemd.notes.items import Item
+from sessionmemd.extract.item import Item
 from sessionmemd.notes.layout import Draft, Limits, Part, quote, render
 from sessionmemd.notes.template import DEFAULT_TEMPLATE, Template
 from sessionmemd.notes.tokens import ESTIMATE, TokenCounter

@@ -6,8 +6,8 @@ The agent's recommendation is part of the question only if the user accepted it.
 import re
 from itertools import takewhile
 
-from sessionmemd.notes.builtin import cues
-from sessionmemd.notes.builtin.sentences import GAP, Sentence, clip, size_of, split_markdown
+from sessionmemd.extract import cues
+from sessionmemd.extract.sentences import GAP, Sentence, clip, size_of, split_markdown
 
 _QUESTION_BYTES = 380
 _SHORT_REPLY_BYTES = 200

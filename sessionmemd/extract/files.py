@@ -9,9 +9,9 @@ from itertools import chain, filterfalse
 
 from msgspec import Struct
 
+from sessionmemd.extract.item import Item
+from sessionmemd.extract.sentences import code
 from sessionmemd.masking import find_secrets
-from sessionmemd.notes.builtin.sentences import code
-from sessionmemd.notes.items import Item
 
 _FILES = 300
 # Past so many files, those that were not changed are listed by folder.

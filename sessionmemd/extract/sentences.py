@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from sessionmemd.extract import cues
 from sessionmemd.masking import scrub
-from sessionmemd.notes.builtin import cues
 
 GAP = "…"
 _SENTENCE_BYTES = 420

@@ -6,10 +6,10 @@ from itertools import takewhile
 
 from msgspec import Struct
 
-from sessionmemd.formats import Message
-from sessionmemd.notes.builtin import answers, cues, output
-from sessionmemd.notes.builtin.selection import Pool
-from sessionmemd.notes.builtin.sentences import (
+from sessionmemd.extract import answers, cues, output
+from sessionmemd.extract.item import Item, Kind, Moment
+from sessionmemd.extract.rank import Pool
+from sessionmemd.extract.sentences import (
     Sentence,
     clip,
     code,
@@ -17,7 +17,7 @@ from sessionmemd.notes.builtin.sentences import (
     size_of,
     split_markdown,
 )
-from sessionmemd.notes.items import Item, Kind, Moment
+from sessionmemd.formats import Message
 
 _PROSE_CHARS = 24_000
 _ANSWER_BYTES = 400

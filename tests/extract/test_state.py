@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sessionmemd.extract.state import VERSION, ExtractorState
 from sessionmemd.formats import Message, read_message
-from sessionmemd.notes.builtin.sections import draft
-from sessionmemd.notes.builtin.state import VERSION, ExtractorState
 from sessionmemd.notes.layout import Limits, render
+from sessionmemd.notes.sections import draft
 from sessionmemd.notes.template import DEFAULT_TEMPLATE
 from sessionmemd.notes.tokens import ESTIMATE
 from tests.support.entries import assistant, result, user

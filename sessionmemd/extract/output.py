@@ -2,8 +2,8 @@
 
 import re
 
+from sessionmemd.extract.sentences import clip, safe
 from sessionmemd.masking import visible
-from sessionmemd.notes.builtin.sentences import clip, safe
 
 _LINE_BYTES = 200
 _LINE_CHARS = 400

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 
 from msgspec import Struct, field, structs
 
+from sessionmemd.extract import output
+from sessionmemd.extract.commands import Commands, abridged, quoted
+from sessionmemd.extract.files import Names, Use
+from sessionmemd.extract.item import Item, Moment
+from sessionmemd.extract.sentences import GAP, clip, code, safe
+from sessionmemd.extract.shell import Stage, read_stages
 from sessionmemd.formats.fields import as_fields, text_field
 from sessionmemd.formats.tools import ToolCall, ToolResult
 from sessionmemd.masking import SECRET_FIELD
-from sessionmemd.notes.builtin import output
-from sessionmemd.notes.builtin.commands import Commands, abridged, quoted
-from sessionmemd.notes.builtin.files import Names, Use
-from sessionmemd.notes.builtin.sentences import GAP, clip, code, safe
-from sessionmemd.notes.builtin.shell import Stage, read_stages
-from sessionmemd.notes.items import Item, Moment
 
 # That of an item which tells where to read more, and which therefore always stays.
 LASTING_WEIGHT = 10

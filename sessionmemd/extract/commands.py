@@ -7,9 +7,9 @@ import re
 
 from msgspec import Struct, structs
 
-from sessionmemd.notes.builtin.sentences import clip, code, size_of
-from sessionmemd.notes.builtin.shell import Stage
-from sessionmemd.notes.items import Item, Moment
+from sessionmemd.extract.item import Item, Moment
+from sessionmemd.extract.sentences import clip, code, size_of
+from sessionmemd.extract.shell import Stage
 
 _COMMAND_BYTES = 200
 _KEPT_COMMANDS = 40

@@ -5,16 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import chain
 
-from sessionmemd.notes.builtin import cues
-from sessionmemd.notes.builtin.activity import LASTING_WEIGHT
-from sessionmemd.notes.builtin.dialogue import ACKNOWLEDGEMENT_BYTES, OPENING_WEIGHT
-from sessionmemd.notes.builtin.now import is_fresh, tell_now
-from sessionmemd.notes.builtin.selection import best_within, by_worth, without_repeats
-from sessionmemd.notes.builtin.sentences import size_of
-from sessionmemd.notes.builtin.state import ExtractorState
-from sessionmemd.notes.builtin.title import choose_title, name_topics
-from sessionmemd.notes.items import AGENT_KINDS, USER_KINDS, Item
+from sessionmemd.extract import cues
+from sessionmemd.extract.dialogue import ACKNOWLEDGEMENT_BYTES, OPENING_WEIGHT
+from sessionmemd.extract.item import AGENT_KINDS, USER_KINDS, Item
+from sessionmemd.extract.rank import best_within, by_worth, without_repeats
+from sessionmemd.extract.sentences import size_of
+from sessionmemd.extract.state import ExtractorState
+from sessionmemd.extract.tools import LASTING_WEIGHT
 from sessionmemd.notes.layout import Draft, Part, rank_by_share
+from sessionmemd.notes.now import is_fresh, tell_now
+from sessionmemd.notes.title import choose_title, name_topics
 
 # How the room is shared while every stream of items has more to show.
 _NOW, _STANDING, _SAID = 1.5, 0.45, 0.7

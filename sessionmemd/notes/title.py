@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 
-from sessionmemd.notes.builtin.answers import is_recommendation
-from sessionmemd.notes.builtin.selection import words_of
-from sessionmemd.notes.builtin.sentences import clip, size_of, split_line
-from sessionmemd.notes.builtin.state import ExtractorState
-from sessionmemd.notes.items import USER_KINDS, Item
+from sessionmemd.extract.answers import is_recommendation
+from sessionmemd.extract.item import USER_KINDS, Item
+from sessionmemd.extract.rank import words_of
+from sessionmemd.extract.sentences import clip, size_of, split_line
+from sessionmemd.extract.state import ExtractorState
 
 _TITLE_BYTES = 100
 _DRIFTING_TURNS = 8

@@ -15,13 +15,13 @@ from dataclasses import replace
 import msgspec
 from msgspec import Struct, field
 
+from sessionmemd.extract.dialogue import Dialogue
+from sessionmemd.extract.item import USER_KINDS, Item, Moment
+from sessionmemd.extract.rank import Pool, without_repeats
+from sessionmemd.extract.sentences import clip, safe, split_markdown
+from sessionmemd.extract.tools import LASTING_WEIGHT, Activity, injected_items
 from sessionmemd.formats import Message
 from sessionmemd.formats.tasks import TaskList
-from sessionmemd.notes.builtin.activity import LASTING_WEIGHT, Activity, injected_items
-from sessionmemd.notes.builtin.dialogue import Dialogue
-from sessionmemd.notes.builtin.selection import Pool, without_repeats
-from sessionmemd.notes.builtin.sentences import clip, safe, split_markdown
-from sessionmemd.notes.items import USER_KINDS, Item, Moment
 
 # Raise this with any change that makes a stored state unreadable or wrong.
 VERSION = 3

@@ -14,8 +14,8 @@ from itertools import chain
 
 from msgspec import Struct
 
-from sessionmemd.notes.builtin.sentences import size_of
-from sessionmemd.notes.items import USER_KINDS, Item
+from sessionmemd.extract.item import USER_KINDS, Item
+from sessionmemd.extract.sentences import size_of
 
 # A pool that passes the first size is cut back to the second.
 _POOL_BYTES = 200_000

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
-from sessionmemd.notes.builtin import cues
-from sessionmemd.notes.builtin.activity import LASTING_WEIGHT
-from sessionmemd.notes.builtin.selection import best_within
-from sessionmemd.notes.builtin.state import ExtractorState
-from sessionmemd.notes.items import AGENT_KINDS, USER_KINDS, Item
+from sessionmemd.extract import cues
+from sessionmemd.extract.item import AGENT_KINDS, USER_KINDS, Item
+from sessionmemd.extract.rank import best_within
+from sessionmemd.extract.state import ExtractorState
+from sessionmemd.extract.tools import LASTING_WEIGHT
 
 _REQUEST_BYTES = 600
 _LAST_WORDS_BYTES = 600
