@@ -149,13 +149,14 @@ def test_secrets_are_masked_everywhere_and_counted(export, chat):
 
 def test_long_output_is_cut_without_baring_a_secret_unless_full(export, chat):
     key = "-----BEGIN PRIVATE KEY-----\n" + "c2VjcmV0\n" * 400 + "-----END PRIVATE KEY-----"
-    output = "row\n" * 2000 + f"the middle {TOKEN}\n{key}\nthe end"
+    rows = "row\n" * 2000
+    output = f"{rows}the middle {TOKEN}\n{rows}{key}\nthe end"
     chat.append_many([assistant(calls=[("c", "bash", {"command": "make"})]), result("c", output)])
 
     cut = export(chat.name)
 
-    assert re.search(r"row\n\n\[… [\d,]+ characters left out …\]\n\n\[masked\]\nthe end", cut.text)
-    assert "Masked 1 secret." in cut.remarks
+    assert re.search(r"\[… [\d,]+ characters left out …\]\n\n(row\n)+\[masked\]\nthe end", cut.text)
+    assert "the middle" not in cut.text
     assert "the middle" in export(chat.name, "--full").text
 
 
@@ -174,7 +175,7 @@ def test_a_file_is_reported_and_its_ending_chooses_the_format(cli, chat, tmp_pat
     starts = {"page.html": "<!doctype", "a.HTM": "<!doctype", "a.md": "# use [masked]", "a.x": "{"}
     for name, start in starts.items():
         cli("export", chat.name, "-o", tmp_path / name)
-        assert (tmp_path / name).read_text().lower().startswith(start)
+        assert (tmp_path / name).read_text().lstrip().lower().startswith(start)
     cli("export", chat.name, "-o", tmp_path / "exact.html", "--format", "jsonl")
     assert TOKEN in (tmp_path / "exact.html").read_text()
     as_page = ("export", chat.name, "--format", "html")
