@@ -16,27 +16,30 @@ _UNCOMMON_WORD = re.compile(r"\S{8,4096}|.{12,200}")
 # What installers and examples use for a password.
 _STOCK = re.compile(
     r"(?i)postgres(?:ql)?|change_?(?:me|it)|(?:minio)?admin|rabbitmq|keycloak|redacted|required"
-    r"|example|default|.*(?:password|secret|token)|\W*"
+    r"|example|default|test|root|user|pass|none|null|true|false|\[masked\]|\$\{?\w+\}?"
+    r"|.*(?:password|secret|token)|\W*"
 )
 _WORD = re.compile(r"\w[^\s\"'`()\[\]<>]*\w")
 _SHORTEST_PRIVATE_LINE = 12
+_SHORTEST_PASSWORD = 4
 
 
 def secrets_in(value: object) -> set[str]:
     """Return the secrets to look out for, of a text or of decoded JSON."""
     found: set[str] = set()
-    stack = [value]
+    stack = [("", value)]
     while stack:
-        top = stack.pop()
-        if isinstance(top, str):
-            found.update(_values_in(visible(top)))
+        name, top = stack.pop()
+        if isinstance(top, dict):
+            stack += top.items()
         elif isinstance(top, list):
-            stack += top
-        elif isinstance(top, dict):
-            stack += top.values()
-            named = (top[key] for key in top if is_secret_member(key, top[key]))
-            found.update(encodable(str(each)) for each in named if isinstance(each, str | int))
-    return {each for each in found if is_unlike_words(each) and not _STOCK.fullmatch(each)}
+            stack += ((name, item) for item in top)
+        elif isinstance(top, str | int):
+            text = visible(str(top))
+            found.update(filter(is_unlike_words, _values_in(text)))
+            if name and is_secret_member(name, top) and _is_worth_seeking(name, text):
+                found.add(encodable(text))
+    return {each for each in found if not _STOCK.fullmatch(each)}
 
 
 def secrets_told(text: str) -> set[str]:
@@ -57,6 +60,13 @@ def secrets_told(text: str) -> set[str]:
 
 def is_unlike_words(value: str) -> bool:
     return _UNLIKE_WORDS.fullmatch(value) is not None
+
+
+def _is_worth_seeking(name: str, argument: str) -> bool:
+    """A tool's argument named "password" is one for certain. A "token" may be a coin, or a word."""
+    if "pass" in name.lower():
+        return len(argument) >= _SHORTEST_PASSWORD
+    return is_unlike_words(argument) or _UNCOMMON_WORD.fullmatch(argument) is not None
 
 
 def _values_in(text: str) -> Iterator[str]:

@@ -81,11 +81,13 @@ class Masker(WithoutPrivate):
 
     def find(self, text: str) -> list[tuple[int, int]]:
         """Return where the secrets and their echoes are, in order and with no overlap."""
-        spans = find_secrets(text)
-        if self.known:
-            echoes = _echo_finder(self.known).find_matches_as_indexes(encodable(text))
-            spans += [(start, end) for _, start, end in echoes if _is_whole(text, start, end)]
-        return merged(spans)
+        return merged([*find_secrets(text), *self.find_echoes(text)])
+
+    def find_echoes(self, text: str) -> list[tuple[int, int]]:
+        if not self.known:
+            return []
+        echoes = _echo_finder(self.known).find_matches_as_indexes(encodable(text))
+        return [(start, end) for _, start, end in echoes if _is_whole(text, start, end)]
 
     def member(self, name: str, value: object, depth: int) -> object:
         return MASK if is_secret_member(name, value) else self._walk(value, depth)

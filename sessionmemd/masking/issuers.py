@@ -17,14 +17,18 @@ import msgspec
 RULES_FILE = Path(__file__).with_name("issuers.jsonl")
 
 # Issuers change a key's length and keep its prefix, and people paste keys cut short. So a prefix
-# alone is enough, if what follows it is random. Most are cues that end in "_" or "-".
+# is enough, if what follows it is random. A cue that ends in "_" or "-" is taken for a prefix.
+# These others end otherwise, or the rules know them only beside their issuer's name.
 _MORE_PREFIXES = (
-    "sk- sk_live_ sk_test_ whsec_ aiza ya29. gocspx- xoxb- xoxp- xoxa- xoxs- eyj akia asia"
+    "1//0 aiza akia asia dp.st. eyj fm2_ fo1_ fw_ gocspx- hvs. nfp_ nrak- re_ secret_ sk- "
+    "sk_live_ sk_test_ sntrys_ tskey- tvly- whsec_ xoxa- xoxb- xoxp- xoxs- ya29."
 )
-# All that belongs to one key. A dot counts unless it ends a sentence.
-_REST_OF_KEY = re.compile(r"[\w-]*+(?:\.[\w-]{2,}+)*+", re.ASCII)
+_NAME = re.compile(r"[\w.-]*", re.ASCII)
+# All that may belong to one key. A dot counts unless it ends a sentence.
+_REST_OF_KEY = re.compile(r"[\w+/=-]*+(?:\.[\w-]{2,}+)*+", re.ASCII)
 _RANDOM_RUN = re.compile(r"[A-Za-z0-9]{16,}")
 _RANDOM_REACH = 64
+_SHORTEST_KEY = 20
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
 
 
@@ -76,11 +80,18 @@ def _find_by_prefix(prefix: str, text: str, lowered: str) -> Iterator[tuple[int,
         position = start + len(prefix)
         if start and (text[start - 1].isalnum() or text[start - 1] in "_-"):
             continue
-        end = _end_of_key(text, position)
-        runs = _RANDOM_RUN.findall(text, position, min(end, position + _RANDOM_REACH))
-        if not all(map(_is_words, runs)):
-            yield start, end
-        position = end
+        name = _NAME.match(text, position, position + _RANDOM_REACH)
+        if name and _is_random(name[0]):
+            position = _end_of_key(text, position)
+            yield start, position
+
+
+def _is_random(value: str) -> bool:
+    """It has a long run of characters that are no words, or changes its case all the time."""
+    if not all(map(_is_words, _RANDOM_RUN.findall(value))):
+        return True
+    rarer_case = min(sum(map(str.isupper, value)), sum(map(str.islower, value)))
+    return len(value) >= _SHORTEST_KEY and "." not in value and rarer_case >= len(value) / 4
 
 
 def _end_of_key(text: str, position: int) -> int:

@@ -182,7 +182,7 @@ class CheckpointBuilder:
             through, checkpoint = await load_checkpoint(view, view.leaf)
             if through != NO_ENTRY and checkpoint.model == old:
                 revised = structs.replace(checkpoint, model=new)
-                piece = Span(through, [], {}, forgotten_ids(view, through), Masker())
+                piece = Span(through, [], {}, forgotten_ids(view, through), await view.masker())
                 revised = await self._extract(view, revised, piece)
                 await commit_checkpoint(view, view.leaf, through, revised)
 
@@ -247,6 +247,7 @@ def _extract(
         foreign_summary=piece.foreign_summary or foreign,
         state=Raw(state),
         forgotten=piece.forgotten,
+        secret_count=len(span.masker.known),
     )
 
 

@@ -57,6 +57,8 @@ class Checkpoint(Struct, frozen=True, kw_only=True):
     withdrawn: tuple[str, ...] = ()
     # The forgotten entries that were left out when it was made.
     forgotten: tuple[str, ...] = ()
+    # How many secrets the conversation was known to have when it was made.
+    secret_count: int = 0
 
 
 class Stamp(Struct, frozen=True):
@@ -111,11 +113,18 @@ async def load_checkpoint(view: View, leaf: int) -> tuple[int, Checkpoint]:
             checkpoint = msgspec.json.decode(stored, type=Checkpoint)
         except (FileNotFoundError, ValueError):
             continue
-        if checkpoint.version == _VERSION:
+        if checkpoint.version == _VERSION and not await _quotes_a_secret(view, checkpoint, stored):
             since = set(forgotten_ids(view, stamp.position)).difference(checkpoint.forgotten)
             withdrawn = (*checkpoint.withdrawn, *stamp.withdrawn, *sorted(since))
             return stamp.position, structs.replace(checkpoint, withdrawn=withdrawn)
     return NO_ENTRY, Checkpoint()
+
+
+async def _quotes_a_secret(view: View, checkpoint: Checkpoint, stored: bytes) -> bool:
+    """A word may have gone into the notes before a later message showed it to be a password."""
+    masker = await view.masker()
+    knew_all = checkpoint.secret_count == len(masker.known)
+    return not knew_all and bool(masker.find_echoes(stored.decode()))
 
 
 def forgotten_ids(view: View, through: int) -> tuple[str, ...]:

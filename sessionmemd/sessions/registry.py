@@ -141,6 +141,7 @@ class Registry:
                 self._publisher,
                 self.forgotten,
                 self.redactions,
+                self.visit,
             )
         self._sessions[name] = session
         self._references[name] = self._references.get(name, 0) + 1

@@ -20,7 +20,7 @@ from sessionmemd.sessions.lease import Lease, Peer
 from sessionmemd.sessions.loading import Loaded
 from sessionmemd.sessions.redactions import Redactions
 from sessionmemd.sessions.state import State
-from sessionmemd.sessions.view import View
+from sessionmemd.sessions.view import View, Visit
 from sessionmemd.sessions.writer import Write, Writer
 from sessionmemd.storage.disk import Disk
 from sessionmemd.storage.open_files import OpenFiles
@@ -44,11 +44,13 @@ class Session:
         publisher: Publisher,
         forgotten: Forgotten,
         redactions: Redactions,
+        visit: Visit,
     ) -> None:
         self.disk = disk
         self.workers = workers
         self.forgotten = forgotten
         self.redactions = redactions
+        self.visit = visit
         self.name = name
         self.folder = f"{folders.SESSIONS}/{folders.folder_name(name)}"
         self.path = f"{self.folder}/{folders.TRANSCRIPT}"

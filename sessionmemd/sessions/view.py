@@ -3,13 +3,15 @@
 import shlex
 import zlib
 from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from functools import partial
-from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeAlias, TypeVar
 
 from msgspec import UNSET
 
-from sessionmem.protocol.errors import InvalidSession, NotFound
+from sessionmem.protocol.errors import BadRequest, InvalidSession, NotFound
 from sessionmem.protocol.requests import LeafChoice
+from sessionmemd.formats.overview import origin_of
 from sessionmemd.masking import Masker
 from sessionmemd.sessions.forgotten import Forgotten
 from sessionmemd.sessions.loading import Loaded
@@ -17,12 +19,20 @@ from sessionmemd.sessions.redactions import Redactions
 from sessionmemd.sessions.secrets import find_revealing, secrets_of
 from sessionmemd.storage.disk import Disk
 from sessionmemd.storage.open_files import SharedFile
+from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.reader import FileChanged, ReadAt, Reader
 from sessionmemd.transcript.tree import NO_ENTRY, NeedsRepair, Tree
 from sessionmemd.workers.pool import Job, Workers
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+
+Visit: TypeAlias = Callable[[str], AbstractContextManager["Readable"]]
+"""Holds another session, by its name."""
+
+# A subagent may have subagents. The limit also ends a circle of parents.
+_ANCESTORS = 4
 
 
 class Readable(Protocol):
@@ -32,6 +42,7 @@ class Readable(Protocol):
     workers: Workers
     forgotten: Forgotten
     redactions: Redactions
+    visit: Visit
     name: str
     folder: str
     path: str
@@ -83,7 +94,24 @@ class View:
         return await self.session.workers.run_reading(job, self.file.read_at, self.index.size, call)
 
     async def masker(self) -> Masker:
-        """Return what masks this conversation: it knows the secrets of all its entries."""
+        """Return what masks this conversation: it knows the secrets of all its entries.
+
+        A subagent's also knows those of its parent, which gave it its task.
+        """
+        masker, parent = await self._own_masker(), self._parent()
+        with suppress(NotFound, InvalidSession, BadRequest):
+            for _ in range(_ANCESTORS):
+                if parent is None:
+                    break
+                with self.session.visit(parent) as session, await session.read() as view:
+                    masker = Masker(masker.known | (await view._own_masker()).known)
+                    parent = view._parent()
+        return masker
+
+    def _parent(self) -> str | None:
+        return origin_of(read_value(self.index.header or b"") or {}).parent
+
+    async def _own_masker(self) -> Masker:
         survey = partial(self.work, "masking", find_revealing)
         disk, folder = self.session.disk, self.session.folder
         return await secrets_of(self.tree).masker(self.reader, survey, self.count, disk, folder)

@@ -172,7 +172,7 @@ def test_an_empty_session_and_loose_shapes_export(export, chat):
 def test_a_file_is_reported_and_its_ending_chooses_the_format(cli, chat, tmp_path):
     chat.append(user(f"Use {TOKEN}"))
     file = tmp_path / "page.html"
-    starts = {"page.html": "<!doctype", "a.HTM": "<!doctype", "a.md": "# use [masked]", "a.x": "{"}
+    starts = {"page.html": "<!doctype", "a.HTM": "<!doctype", "a.md": "# use", "a.x": "{"}
     for name, start in starts.items():
         cli("export", chat.name, "-o", tmp_path / name)
         assert (tmp_path / name).read_text().lstrip().lower().startswith(start)

@@ -6,12 +6,16 @@ from sessionmemd.masking import scrub
 BODY = "Ab3dEf6hIj9lMn2pQr5tUv8xYz1bCd4fGh7j"
 PEM = "-----BEGIN RSA " + "PRIVATE KEY-----"
 PREFIXES = "sk- sk-ant-api03- sk-proj- sk_live_ ghp_ github_pat_ glpat- xoxb- AIza hf_ npm_"
+NEWER_PREFIXES = "gldt- ntn_ glsa_ dckr_pat_ sb_secret_ tskey-auth- hvs."
 
 
 @pytest.mark.parametrize(
     "secret",
     [
-        *(prefix + BODY for prefix in PREFIXES.split()),
+        *(prefix + BODY for prefix in f"{PREFIXES} {NEWER_PREFIXES}".split()),
+        f"ghs_1234567_eyJ{BODY}.eyJ{BODY}.{BODY}",
+        f"dapi{BODY.encode().hex()[:8]}9c1e0b7d5a3f8e24d6c0b9a7",
+        f"SG.{BODY[:22]}.{BODY}{BODY[:7]}",
         "AKIA" + BODY[:16].upper(),
         f"eyJ{BODY}.eyJ{BODY}.{BODY}",
         f"{PEM}\n{BODY}\n{BODY}\n-----END RSA PRIVATE KEY-----",
@@ -88,6 +92,10 @@ def test_a_credential_is_masked_by_its_label(around):
         (f"SECRET_KEY_BASE={BODY}", "SECRET_KEY_BASE=[masked]"),
         (f"https://{BODY}@host/repo.git", "https://[masked]@host/repo.git"),
         (f"token={BODY * 100} sent", "token=[masked] sent"),
+        (f"client-key-data: {BODY}==\nuser:", "client-key-data: [masked]\nuser:"),
+        (f"line\\nntn_{BODY}.", "line\\n[masked]."),
+        ("- name: DB_PASSWORD\n  value: abc", "- name: DB_PASSWORD\n  value: [masked]"),
+        ("the password is correct-horse-staple", "the password is [masked]"),
         ("My PIN is 4471.", "My PIN is [masked]."),
     ],
 )
@@ -101,7 +109,19 @@ def test_a_colour_code_does_not_hide_a_credential():
 
 @pytest.mark.timeout(60)
 @pytest.mark.parametrize(
-    "unit", ["token:", 'key="', "key=a.", "://a:", "eyJ-", "mysql ", "cookie:a", "sk-", "echo a|"]
+    "unit",
+    [
+        "token:",
+        'key="',
+        "key=a.",
+        "://a:",
+        "eyJ-",
+        "mysql ",
+        "cookie:a",
+        "sk-",
+        "echo a|",
+        "curl -u ",
+    ],
 )
 def test_text_made_of_near_misses_does_not_hang(unit):
     assert scrub(unit * 20_000 + " end").endswith((" end", "[masked]"))
@@ -134,6 +154,8 @@ def test_a_private_key_that_was_cut_short_is_masked_to_the_end():
         "mysql -u root -p shop",
         "mkdir -p build && ssh -p 2222 host",
         "Authorization: required for every route",
+        "re_compile_all_the_patterns and secret_keyForTheSecondUser",
+        "deploy to asia-northeast1-b with sk-learn-pipeline-2024",
         "The booking reference is QX7-4471B.",
     ],
 )
