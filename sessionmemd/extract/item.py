@@ -54,6 +54,8 @@ class Item(Struct, array_like=True, gc=False):
     continues: bool = False
     # The user said it while an earlier message of theirs still waited for its reply.
     interrupts: bool = False
+    # It is from a prompt that a script sent.
+    by_script: bool = False
 
     def statement(self) -> str:
         """Return the text in a form that can stand alone."""
@@ -75,9 +77,10 @@ class Moment(Struct, frozen=True, gc=False):
     clock: int
     # For a tool's result, the entry of its call.
     call_source: str = ""
+    by_script: bool = False
 
     def item(
         self, kind: Kind, text: str, weight: float = 1.0, lead: str = "", place: int = 0
     ) -> Item:
         quoted = (kind, text, self.source, self.time, lead, self.call_source)
-        return Item(*quoted, float(weight), self.turn, self.clock, place)
+        return Item(*quoted, float(weight), self.turn, self.clock, place, by_script=self.by_script)

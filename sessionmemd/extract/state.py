@@ -24,7 +24,7 @@ from sessionmemd.formats import Message
 from sessionmemd.formats.tasks import TaskList
 
 # Raise this with any change that makes a stored state unreadable or wrong.
-VERSION = 3
+VERSION = 4
 
 _PARTS = 100
 _ID_CHARS = 100
@@ -47,6 +47,8 @@ class ExtractorState(Struct):
     activity: Activity = field(default_factory=Activity)
     tasks: TaskList = field(default_factory=TaskList)
     todo: list[Item] = []
+    # A script sent the latest prompt.
+    by_script: bool = False
 
     @classmethod
     def load(cls, data: bytes) -> "ExtractorState":
@@ -68,7 +70,7 @@ class ExtractorState(Struct):
         # An answer through a tool comes in the middle of a turn.
         self.turn += is_spoken and not message.answers
         source = message.id if len(message.id) <= _ID_CHARS else ""
-        moment = Moment(source, message.time, self.turn, self.clock)
+        moment = Moment(source, message.time, self.turn, self.clock, by_script=message.by_script)
         if message.role == "assistant" and message.text and not message.is_own:
             self.dialogue.hear_agent(self.pool, moment, message.text)
             self.activity.hear(moment, message.text)
@@ -77,6 +79,7 @@ class ExtractorState(Struct):
         if message.approved_plan:
             self.dialogue.approve_plan(self.pool, moment, message.approved_plan)
         if is_spoken:
+            self.by_script = message.by_script
             at_work = bool(self.activity.names.files)
             self.dialogue.hear_user(self.pool, moment, message, at_work=at_work)
             self.activity.last_heard = self.clock

@@ -106,7 +106,8 @@ class Reader:
     """
 
     def __init__(self, name: str) -> None:
-        self._file = folder() / "told" / f"{crc32(name.encode(errors='replace')):08x}"
+        encoded = name.encode(errors="replace")
+        self._file = folder() / "told" / f"{encoded[-12:].hex()}-{crc32(encoded):08x}"
         record = _read(self._file)
         self.project: str = record.get("project", "")
         self.cursor: str | None = record.get("cursor")

@@ -73,7 +73,7 @@ def compose(
     rules, facts, replaced = _settle(conversations)
     page.fill(pinned, _PINS_SHARE)
     page.fill(rules, _RULES_SHARE)
-    endings = list(_endings(recent, replaced))
+    endings = list(_endings(conversations, replaced))
     page.fill(endings, _ENDING_SHARE)
     page.fill(facts, _SMALL_SHARE)
     page.fill(noted, _SMALL_SHARE)
@@ -138,14 +138,16 @@ def _in_turns(conversations: Sequence[PastSession], quotes: list[list[Quote]]) -
     return list(islice(newest.values(), _COMPARED))
 
 
-def _endings(recent: Sequence[PastSession], replaced: set[str]) -> Iterator[BriefLine]:
+def _endings(sessions: Sequence[PastSession], replaced: set[str]) -> Iterator[BriefLine]:
     """A passing question must not hide the work before it. Earlier work may since be done."""
-    told = [each for each in recent if each.takeaways.ending]
-    worked = [each for each in recent if each.takeaways.did_work][:1]
+    told = [each for each in sessions if each.place is not None]
+    worked = [each for each in told[:_RECENT] if each.takeaways.did_work][:1]
     for each in {each.name: each for each in worked + told[:1]}.values():
+        where = f"{one_line(each.place)}. " if each.place else ""
         for place, quote in enumerate(each.takeaways.ending):
             if each is told[0] or _quoted(quote.text) not in replaced:
-                yield _line(_ENDING, each, quote, order=(-each.updated, place))
+                yield _line(_ENDING, each, quote, where + quote.text, (-each.updated, place))
+                where = ""
 
 
 def _commands(recent: Sequence[PastSession]) -> Iterator[BriefLine]:

@@ -14,7 +14,13 @@ from msgspec import Struct, structs
 from sessionmem.protocol import requests
 from sessionmem.protocol.replies import Brief, Memories
 from sessionmemd.memory.brief import compose
-from sessionmemd.memory.changes import Cursor, cursor_at, cursor_back_at, tell_changes
+from sessionmemd.memory.changes import (
+    Cursor,
+    cursor_at,
+    cursor_back_at,
+    tell_changes,
+    tell_own_ended,
+)
 from sessionmemd.memory.collector import Collector
 from sessionmemd.memory.listing import Listing, PastSession, assemble
 from sessionmemd.memory.lists import Lists
@@ -22,6 +28,7 @@ from sessionmemd.memory.markers import Markers
 from sessionmemd.memory.page import Room
 from sessionmemd.memory.stored import EVERYWHERE, memory_id
 from sessionmemd.memory.takeaways import Takeaways
+from sessionmemd.memory.workplaces import Workplace, choose_endings
 from sessionmemd.notes.tokens import TokenCounter
 from sessionmemd.sessions.catalog import Catalog, Filter
 from sessionmemd.sessions.catalog_row import Row
@@ -51,6 +58,7 @@ class _Asked(Struct, frozen=True):
     reader: str | None
     room: Room
     standing: bool
+    here: Workplace
 
 
 class _Gathered(Struct, frozen=True):
@@ -107,13 +115,15 @@ class Briefing:
         project, has_all_rows, marker = await self._open(request)
         room = Room(request.max_tokens, request.max_bytes or _BYTES_PER_TOKEN * request.max_tokens)
         exclude, reader = (self._if_in(project, name) for name in (request.exclude, request.reader))
-        asked = _Asked(project, exclude, reader, room, request.standing)
+        asked = _Asked(
+            project, exclude, reader, room, request.standing, Workplace.at(request.project)
+        )
         sources, brief = self._briefs.get(asked, (None, None))
         if not (brief and sources == self._sources(project) and has_all_rows):
             gathered = await self._gather(project, exclude, deadline, has_all_rows)
             brief = self._compose(asked, gathered)
-            if request.standing and not brief.memories:
-                brief = structs.replace(brief, brief="", sessions=[])
+            if request.standing:
+                brief = _beside_notes(brief, gathered.listing, asked)
             self._keep(asked, brief)
         if request.reader is None:
             return structs.replace(brief, cursor=None)
@@ -188,9 +198,7 @@ class Briefing:
             await self._collector.wait_for(await self._request(self._rows(project, exclude)))
         rows = self._rows(project, exclude)
         sessions = [
-            PastSession(row.name, row.agent, row.title, row.updated, takeaways)
-            for row in rows
-            if (takeaways := self._collector.get(row))
+            _past(row, takeaways) for row in rows if (takeaways := self._collector.get(row))
         ]
         complete = has_all_rows and len(sessions) == len(rows)
         if not complete:
@@ -203,7 +211,8 @@ class Briefing:
     def _compose(self, asked: _Asked, gathered: _Gathered) -> Brief:
         lines = gathered.listing.current()
         holding = {line.memory.id for line in lines}
-        sessions = [_holding(each, holding, asked.standing) for each in gathered.sessions]
+        sessions = _placed(gathered.sessions, asked.here)
+        sessions = [_holding(each, holding, asked.standing) for each in sessions]
         sessions = [each for each in sessions if each.takeaways.rules or not asked.standing]
         brief = compose(lines, sessions, asked.room, self._counter, complete=gathered.complete)
         return structs.replace(brief, cursor=str(cursor_at(gathered.listing, asked.reader)))
@@ -237,6 +246,26 @@ class Briefing:
             await pacer.yield_if_due()
         self._collector.request(missing)
         return missing
+
+
+def _beside_notes(brief: Brief, listing: Listing, asked: _Asked) -> Brief:
+    """A conversation's notes still quote those of its own lines that have since been ended."""
+    if not brief.memories:
+        brief = structs.replace(brief, brief="", sessions=[])
+    room = min(asked.room.bytes - len(brief.brief.encode()) - 1, asked.room.bytes // 4)
+    ended = tell_own_ended(listing, asked.reader, room)
+    return structs.replace(brief, brief="\n".join(filter(None, [brief.brief, ended])))
+
+
+def _past(row: Row, takeaways: Takeaways) -> PastSession:
+    workplace = Workplace(row.worktree, takeaways.branch or row.branch)
+    return PastSession(row.name, row.agent, row.title, row.updated, takeaways, workplace)
+
+
+def _placed(sessions: list[PastSession], here: Workplace) -> list[PastSession]:
+    ended = {each.name: each.workplace for each in sessions if each.takeaways.ending}
+    places = choose_endings(here, ended)
+    return [structs.replace(each, place=places.get(each.name)) for each in sessions]
 
 
 def _holding(session: PastSession, ids: set[str], standing: bool) -> PastSession:

@@ -100,6 +100,17 @@ def tell_changes(
     return Brief(text, [], complete, list(shown), str(now))
 
 
+def tell_own_ended(listing: Listing, reader: str | None, max_bytes: int) -> str:
+    """Return the lines from the reader's own session that no longer hold, or "" for none."""
+    lines = {
+        memory.id: f"- No longer holds: {_cited(memory)}"
+        for memory in (line.memory for line in listing.lines)
+        if memory.state != "current" and any(each.session == reader for each in memory.sources)
+    }
+    shown = _fit(lines, max_bytes)
+    return enclose("changes", "\n".join([_PREFACE, *shown.values()])) if shown else ""
+
+
 def _ended(listing: Listing, since: Cursor, reader: str | None) -> Iterator[tuple[str, str]]:
     """A line that came and went unheard is not told: it may have been forgotten as harmful."""
     for line in listing.lines:

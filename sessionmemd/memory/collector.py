@@ -12,13 +12,14 @@ from functools import partial
 import anyio
 import msgspec
 import structlog
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from sessionmem.protocol.errors import InvalidSession
 from sessionmemd.extract import state as builtin
 from sessionmemd.extract.state import ExtractorState, UnreadableState
 from sessionmemd.formats import Message
 from sessionmemd.memory.takeaways import Takeaways, take_away
+from sessionmemd.memory.workplaces import read_last_branch
 from sessionmemd.notes.builder import read_piece
 from sessionmemd.notes.checkpoints import load_checkpoint
 from sessionmemd.notes.jobs import DetachedThreads
@@ -38,7 +39,7 @@ log = structlog.get_logger()
 
 TAKEAWAYS = "takeaways.json"
 # Raise it with any change to what `take_away` chooses.
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 _KEPT_IN_MEMORY = 4096
 _PIECE_BYTES = 2 * 1024 * 1024
 # Larger transcripts have a queue of their own, so that a small one never waits behind them.
@@ -125,6 +126,8 @@ class Collector:
                 takeaways = await self._read(view)
                 if view.find_forgotten() != forgotten or not shows_all:
                     return
+                branch = read_last_branch(view.reader, view.leaf)
+                takeaways = structs.replace(takeaways, branch=branch)
         except InvalidSession:
             takeaways = Takeaways()
         # No await from here on, or a purged session's words could land in a new one's folder.

@@ -9,17 +9,22 @@ from sessionmemd.masking import scrub
 from sessionmemd.memory.quote import Quote
 from sessionmemd.memory.stored import StoredList, Verdict, is_pin, judged, memory_id
 from sessionmemd.memory.takeaways import Takeaways
+from sessionmemd.memory.workplaces import Workplace
 
 # Of a sentence that many sessions repeat, the latest so many are cited.
 _SOURCES = 8
 
 
 class PastSession(Struct, frozen=True):
+    """`place` says where its work stopped. It is None if that is not the asker's concern."""
+
     name: str
     agent: str | None
     title: str | None
     updated: float
     takeaways: Takeaways
+    workplace: Workplace = Workplace()
+    place: str | None = ""
 
 
 class Line(Struct, frozen=True):

@@ -32,10 +32,12 @@ class Takeaways(Struct, frozen=True, omit_defaults=True):
     commands: list[Quote] = []
     failing: list[str] = []
     did_work: bool = False
+    # The git branch on which it ended, if its agent records that.
+    branch: str | None = None
 
 
 def take_away(state: ExtractorState) -> Takeaways:
-    items = [item for item in state.items() if item.source]
+    items = [item for item in state.items() if item.source and not item.by_script]
     said = [item for item in reversed(items) if item.kind in USER_KINDS]
     rules = list(filter(wording.is_standing, said))
     at_work = bool(state.activity.names.files)
@@ -43,13 +45,14 @@ def take_away(state: ExtractorState) -> Takeaways:
     lasting = set(map(id, rules + facts))
     others = [item for item in said if id(item) not in lasting]
     commands = state.activity.commands
+    ending = () if state.by_script else tell_ending(state, lasting)
     return Takeaways(
         rules=[Quote.of(item, item.text) for item in rules[:_RULES]],
         turns=[Quote.of(item, item.text) for item in others if wording.may_end_a_rule(item)][
             :_TURNS
         ],
         facts=[Quote.of(item, item.text) for item in facts[:_FACTS]],
-        ending=[Quote.of(item, text) for item, text in tell_ending(state, lasting) if item.source],
+        ending=[Quote.of(item, text) for item, text in ending if item.source],
         highlights=choose_highlights(
             [item for item in items if id(item) not in lasting], at_work=at_work
         ),

@@ -101,3 +101,13 @@ def test_what_does_not_fit_is_counted(store, shop):
     assert reader.last["brief"].count("</sessionmemd") == 1
     assert rest.startswith(f"- And {9 - len(shown)} more")
     assert store.ask("changes", project="shop", since="[")["error"]["code"] == "bad_request"
+
+
+def test_beside_its_notes_a_conversation_hears_which_of_its_rules_have_ended(shop):
+    session, _ = shop.converse("Always use pnpm.")
+    shop.converse("Never push to main.")
+    for memory in shop.memories().values():
+        shop.forget(memory["id"])
+    told = shop.brief(standing=True, reader=session)
+    assert "No longer holds: “Always use pnpm.”" in told
+    assert "push" not in told
