@@ -28,10 +28,12 @@ _EDITOR_TOOL = re.compile(r"(strreplace(based)?|text|file)edit(or|tool)(codeexec
 _SHELL_TOOL = re.compile(r"bash|shell|terminal|command|cmd|^(exec|execute|run|sh)$")
 # A longer result is data, not the report of a command, and decoding it would hold up other clients.
 _REPORT_CHARS = 2_000_000
-_OWN_TOOL_NAMES = ("recall", "search_history", "read_history", "project_brief")
+_OWN_TOOL_NAMES = ("recall", "search_history", "read_history", "project_brief", "list_memories")
 # Our own tools, under any prefix that an agent gives them.
 _OWN_TOOL = re.compile(rf"(?:^|__|[.:/]|sessionmemd?_)(?:{'|'.join(_OWN_TOOL_NAMES)})$")
-_OWN_COMMAND = re.compile(r"(?:\S*/)?sessionmemd (?:search|brief|notes|show)\b(?:>&|[^;&\n])*+\s*")
+_OWN_COMMAND = re.compile(
+    r"(?:\S*/)?sessionmemd (?:search|brief|memories|notes|show)\b(?:>&|[^;&\n])*+\s*"
+)
 # The JSON of each call of our own holds one of these.
 OWN_CALL_HINTS = (*(name.encode() for name in _OWN_TOOL_NAMES), b"sessionmemd ")
 _PATH_KEY = re.compile(r"(file|absolute|notebook)?_?paths?|(target_)?file(_?name)?", re.IGNORECASE)

@@ -32,7 +32,9 @@ async def test_the_official_client_lists_and_calls_the_tools(daemon, chat, tmp_p
         "search_history": True,
         "read_history": True,
         "project_brief": True,
+        "list_memories": True,
         "remember": False,
+        "forget": False,
     }
     assert tools["read_history"].input_schema["required"] == ["session"]
     assert "The ferry leaves at nine." in read.content[0].text

@@ -99,6 +99,43 @@ def test_what_a_model_pins_is_in_its_projects_brief_as_an_agents_word(daemon, cl
         assert "Fridays" not in server.call("project_brief")
 
 
+def test_a_model_corrects_an_agents_pin_and_nothing_of_the_users(daemon, client, chat, name):
+    chat.create(project=name)
+    chat.append(user("Always write prices in whole cents."))
+    client.remember(name, "We release on Tuesdays.")
+    with McpServer(daemon.env, "/", "--project", name) as server:
+        of_the_user = field("id", server.call("list_memories"))
+        assert len(of_the_user) == 2
+        for line in of_the_user:
+            assert "only the user" in server.refusal("forget", id=line)
+            assert "only the user" in server.refusal("remember", text="No.", replaces=line)
+
+        server.call("remember", text="Staging is on 6543.")
+        (old,) = field("id", server.call("list_memories", query="STAGING"))
+        server.call("remember", text="Staging is on 7000.", replaces=f"[pin {old}]")
+        listed = server.call("list_memories", query="staging")
+        assert ("6543" in listed, "7000" in listed) == (False, True)
+        assert field("id", server.call("list_memories", id=old)) == field("id", listed)
+        server.call("forget", id=field("id", listed)[0])
+        assert field("id", server.call("list_memories")) == of_the_user
+
+
+def test_memories_come_in_pages_and_lead_to_their_sources(daemon, client, chat, name):
+    chat.create(project=name)
+    chat.append_many([user("Always write prices in whole cents."), assistant("No more floats.")])
+    pins = {client.remember(name, f"Pin {number}: " + "é" * 900) for number in range(9)}
+    with McpServer(daemon.env, "/", "--project", name) as server:
+        seen, offsets = [], [0]
+        while offsets:
+            page = server.call("list_memories", offset=offsets[0])
+            seen += field("id", page)
+            offsets = re.findall(r"offset=(\d+)", page)
+        assert (len(seen), set(seen[:-1])) == (10, pins)
+        cited = server.call("list_memories", id=seen[-1])
+        place = {key: field(key, cited)[0] for key in ("session", "around")}
+        assert "No more floats." in server.call("read_history", **place)
+
+
 def test_a_confined_server_refuses_all_projects(daemon, chat):
     chat.create(project="user-42")
     chat.append(user("My locker is 17."))

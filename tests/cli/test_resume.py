@@ -186,6 +186,19 @@ def test_a_handover_has_the_notes_and_the_last_request_and_is_bounded(cli, chat,
     assert len(turns) < 10_000
 
 
+def test_a_handover_has_the_pins_and_rules_and_says_which_have_ended(cli, client, chat, shop):
+    earlier = client.session(f"{chat.name}-earlier")
+    for session, words in (earlier, "Never push to main."), (chat, "Always use pnpm."):
+        session.create(cwd=str(shop))
+        session.append(user(words))
+    client.remember(shop, "We release on Tuesdays.")
+    (pnpm,) = (each for each in client.memories(shop).memories if "pnpm" in each.text)
+    client.forget(shop, pnpm.id)
+    standing, _, rest = handover(cli, chat.name).partition("no longer holds")
+    assert [words in standing for words in ("Tuesdays", "push", "pnpm")] == [True, True, False]
+    assert "Always use pnpm." in rest.partition("# Notes")[0]
+
+
 def test_a_forgotten_entry_is_not_handed_over(cli, client, chat, shop):
     chat.create(cwd=str(shop))
     chat.append_many([user("Always use Kafka.", id="wrong"), user("Add a cart.")])

@@ -21,9 +21,10 @@ from sessionmemd.integration.wiring import (
     is_our_server,
 )
 
-# `remember` writes, so Claude Code goes on asking about that one.
+# `remember` and `forget` write, so Claude Code goes on asking about those.
 _READING_TOOLS = tuple(
-    f"mcp__{SERVER_NAME}__{tool}" for tool in ("search_history", "read_history", "project_brief")
+    f"mcp__{SERVER_NAME}__{tool}"
+    for tool in ("search_history", "read_history", "project_brief", "list_memories")
 )
 
 

@@ -19,8 +19,8 @@ from sessionmemd.cli.names import name_project
 def mcp(socket: Path | None, project: str | None, confine: bool) -> None:
     """Serve the history to an MCP client, on standard input and output.
 
-    The tools are search_history, read_history, project_brief and remember. An agent starts this
-    itself, once `setup` has told it to.
+    The tools are search_history, read_history, project_brief, list_memories, remember and forget.
+    An agent starts this itself, once `setup` has told it to.
     """
     from sessionmemd.integration.mcp import server
 

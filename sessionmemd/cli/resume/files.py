@@ -19,7 +19,7 @@ from sessionmem.protocol.limits import MEMORIES_SECONDS
 from sessionmem.protocol.replies import Listed
 from sessionmemd.agents import AGENTS, find_agent
 from sessionmemd.cli.extraction import update_notes
-from sessionmemd.cli.resume.handover import STANDING_BYTES, write_handover
+from sessionmemd.cli.resume.handover import STANDING_BYTES, Standing, write_handover
 from sessionmemd.cli.snapshot import Snapshot
 from sessionmemd.cli.whole_file import write_whole
 from sessionmemd.formats.agent import NoConversation
@@ -116,7 +116,7 @@ class Resumable:
         lines = map(jsontext.encode, self._target.begin(new, text, title))
         return self._resumption(new, _write(self._target.new_file(new), lines), "handed-over")
 
-    def _standing(self, reader: str | None) -> str:
+    def _standing(self, reader: str | None) -> Standing:
         """Return the pins and rules, and note for the new session's hooks that it has them."""
         project = self._row.project or self._own.folder
         try:
@@ -128,11 +128,13 @@ class Resumable:
                 max_bytes=STANDING_BYTES,
                 timeout=MEMORIES_SECONDS,
             )
+            listed = self._snapshot.client.memories(project, all=True).memories
         except Excluded:
-            return ""
+            return Standing()
         if reader:
             Reader(reader).note(project, reply.cursor)
-        return reply.brief
+        own = (m for m in listed if any(each.session == self._row.session for each in m.sources))
+        return Standing(reply.brief, [memory.text for memory in own if memory.state != "current"])
 
     def _restored_lines(self) -> Iterator[bytes]:
         if not self._is_native:

@@ -8,6 +8,7 @@ index it, count it or take notes on it when the new session is imported.
 import re
 from collections import deque
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from sessionmem.protocol.replies import Listed, Message
 from sessionmem.protocol.tagging import enclose
@@ -19,6 +20,7 @@ _STANDING = "The project's pins and rules"
 _OLD_STANDING = re.compile(rf"^# {_STANDING}\n.*?(?=^# |\Z)", re.MULTILINE | re.DOTALL)
 # All parts together stay under 128 KiB, the most that Linux passes as one argument.
 STANDING_BYTES = 16_000
+_ENDED_BYTES = 2_000
 _NOTES_BYTES = 48_000
 _EARLIER_BYTES = 24_000
 _RECENT_MESSAGES = 200
@@ -27,8 +29,14 @@ _PROSE_BYTES = (6_000, 24_000)
 _TOOL_BYTES = (500, 6_000)
 
 
-def write_handover(row: Listed, standing: str, notes: str, messages: Iterable[Message]) -> str:
-    """`standing` is the project's brief with only its pins and rules."""
+class Standing(NamedTuple):
+    """The brief with only pins and rules, and the session's own lines that no longer hold."""
+
+    brief: str = ""
+    ended: Sequence[str] = ()
+
+
+def write_handover(row: Listed, standing: Standing, notes: str, messages: Iterable[Message]) -> str:
     earlier, recent = _sift(messages)
     lead = (
         f"This conversation began in {row.agent or 'another program'}, and goes on here. Below is "
@@ -36,8 +44,10 @@ def write_handover(row: Listed, standing: str, notes: str, messages: Iterable[Me
         f"message. All of it is kept as the session {excerpts.quote(row.session)}, which the tool "
         "read_history or recall can read, if you have one."
     )
+    ended = excerpts.clean("\n".join(f"- “{text}”" for text in standing.ended))
     parts = {
-        _STANDING: _quoted(excerpts.clean(_inside(standing)), STANDING_BYTES + 2_000),
+        _STANDING: _quoted(excerpts.clean(_inside(standing.brief)), STANDING_BYTES + 2_000),
+        "What was said in it, and no longer holds": _quoted(ended, _ENDED_BYTES),
         "Notes on all of it": _quoted(excerpts.clean(notes), _NOTES_BYTES),
         "What it took over from a still earlier session": _quoted(earlier, _EARLIER_BYTES),
         "Its latest turns, with only the last of the tool calls": "\n".join(_show_recent(recent)),

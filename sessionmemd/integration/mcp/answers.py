@@ -1,7 +1,6 @@
 """What each tool asks the daemon, and how it answers. Nothing here reaches past the scope."""
 
 import contextlib
-import shlex
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time
 from typing import Any, NamedTuple, TypeVar
@@ -20,7 +19,7 @@ from sessionmem import (
 from sessionmem.protocol.replies import Hit, Listed
 from sessionmem.protocol.tagging import enclose
 from sessionmemd.integration import autostart, excerpts
-from sessionmemd.integration.mcp import history, tools
+from sessionmemd.integration.mcp import history, memories, tools
 from sessionmemd.projects import paths
 from sessionmemd.settings import StartError
 
@@ -45,16 +44,15 @@ class Scope(NamedTuple):
         """Return the `project` of a request, which is None for all."""
         if all_projects and self.is_confined:
             raise BadRequest("this server is confined to one project; leave out `all_projects`")
-        if (
-            not all_projects
-            and paths.is_folder(self.project)
-            and paths.is_everything(paths.real_folder(self.project))
-        ):
+        return None if all_projects else self.own()
+
+    def own(self) -> str:
+        if paths.is_folder(self.project) and paths.is_everything(paths.real_folder(self.project)):
             raise BadRequest(
                 f"the working folder {self.project} is no project. Only search_history and "
                 "read_history work here, with all_projects=true"
             )
-        return None if all_projects else self.project
+        return self.project
 
 
 def call_tool(tool: type[tools.Tool], arguments: dict[str, Any], scope: Scope) -> tuple[str, bool]:
@@ -92,8 +90,12 @@ def _answer(client: Client, scope: Scope, call: tools.Tool) -> tuple[str, str]:
             return "history", _list_latest(client, scope, call)
         case tools.ReadHistory():
             return "history", _read(client, scope, call)
+        case tools.ListMemories():
+            return "memories", memories.list_memories(client, scope.own(), call)
         case tools.Remember():
-            return "remembered", _remember(client, scope, call)
+            return "remembered", memories.remember(client, scope.own(), call)
+        case tools.Forget():
+            return "forgotten", memories.forget(client, scope.own(), call)
         case _:
             return "brief", _brief(client, scope)
 
@@ -156,12 +158,6 @@ def _brief(client: Client, scope: Scope) -> str:
     if not reply.get("complete", True):
         lines.append("Some sessions are still being read, so a later call may give more.")
     return "\n".join(lines)
-
-
-def _remember(client: Client, scope: Scope, call: tools.Remember) -> str:
-    pin = client.call("remember", project=scope.choose(), text=call.text, by="agent")["id"]
-    undo = excerpts.clean(shlex.join(["sessionmemd", "forget", pin]))
-    return f"Later sessions will be told. The user can undo this with: {undo}"
 
 
 def _find_session(client: Client, name: str, project: str | None) -> Listed | None:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     _AgentName = str
 else:
     _AgentName = Literal[tuple(agent.name for agent in AGENTS)]
+_MemoryId = Annotated[str, Meta(max_length=1024)]
 _AllProjects = Annotated[
     bool, Meta(description="Reach other projects too. Set it only if the user asks for that.")
 ]
@@ -82,6 +83,18 @@ class ProjectBrief(Tool, frozen=True):
     title = "Get the project's brief"
 
 
+class ListMemories(Tool, frozen=True):
+    """List this project's memories, also those that its brief has no room for. With a memory's id,
+    it says where that was said."""
+
+    name = "list_memories"
+    title = "List the project's memories"
+
+    query: Annotated[str, Meta(description="Words that each must hold.", max_length=200)] = ""
+    id: _MemoryId = ""
+    offset: Annotated[int, Meta(ge=0)] = 0
+
+
 class Remember(Tool, frozen=True):
     """Pin a short fact or rule to this project's brief, which every later session gets. Use it when
     the user asks you to remember something. It is marked as written by an agent."""
@@ -91,10 +104,28 @@ class Remember(Tool, frozen=True):
     only_reads = False
 
     text: Annotated[str, Meta(description="One or two sentences that make sense on their own.")]
+    kind: Literal["decision", "fact", "howto", "trap", "open"] | UnsetType = UNSET
+    replaces: Annotated[
+        _MemoryId, Meta(description="The id of an agent's pin that it corrects.")
+    ] = ""
+
+
+class Forget(Tool, frozen=True):
+    """Take back what an agent pinned, once it no longer holds. Only the user can change other
+    memories."""
+
+    name = "forget"
+    title = "Take back an agent's pin"
+    only_reads = False
+
+    id: _MemoryId
 
 
 TOOLS = MappingProxyType(
-    {tool.name: tool for tool in (SearchHistory, ReadHistory, ProjectBrief, Remember)}
+    {
+        tool.name: tool
+        for tool in (SearchHistory, ReadHistory, ProjectBrief, ListMemories, Remember, Forget)
+    }
 )
 
 
