@@ -17,7 +17,7 @@ _UNCOMMON_WORD = re.compile(r"\S{8,4096}|.{12,200}")
 _STOCK = re.compile(
     r"(?i)postgres(?:ql)?|change_?(?:me|it)|(?:minio)?admin|rabbitmq|keycloak|redacted|required"
     r"|example|default|test|root|user|pass|none|null|true|false|\[masked\]|\$\{?\w+\}?"
-    r"|.*(?:password|secret|token)|\W*"
+    r"|(?:[a-z]+[_-]){0,5}(?:password|secret|token)|\W*"
 )
 _WORD = re.compile(r"\w[^\s\"'`()\[\]<>]*\w")
 _SHORTEST_PRIVATE_LINE = 12

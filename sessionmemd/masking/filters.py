@@ -86,8 +86,16 @@ class Masker(WithoutPrivate):
     def find_echoes(self, text: str) -> list[tuple[int, int]]:
         if not self.known:
             return []
-        echoes = _echo_finder(self.known).find_matches_as_indexes(encodable(text))
+        echoes = self._echo_finder.find_matches_as_indexes(encodable(text))
         return [(start, end) for _, start, end in echoes if _is_whole(text, start, end)]
+
+    @functools.cached_property
+    def _echo_finder(self) -> AhoCorasick:
+        """It goes with the masker. A shared cache would hold secrets after they were erased."""
+        return AhoCorasick(list(self.known), matchkind=MatchKind.LeftmostLongest)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_echo_finder"}
 
     def member(self, name: str, value: object, depth: int) -> object:
         return MASK if is_secret_member(name, value) else self._walk(value, depth)
@@ -138,11 +146,6 @@ def _is_whole(text: str, start: int, end: int) -> bool:
     if end - start >= _SHORTEST_UNIQUE:
         return True
     return not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum())
-
-
-@functools.lru_cache(maxsize=64)
-def _echo_finder(known: frozenset[str]) -> AhoCorasick:
-    return AhoCorasick(list(known), matchkind=MatchKind.LeftmostLongest)
 
 
 def _replace(text: str, spans: Iterable[tuple[int, int]], mark: str) -> str:

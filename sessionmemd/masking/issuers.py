@@ -90,8 +90,9 @@ def _is_random(value: str) -> bool:
     """It has a long run of characters that are no words, or changes its case all the time."""
     if not all(map(_is_words, _RANDOM_RUN.findall(value))):
         return True
-    rarer_case = min(sum(map(str.isupper, value)), sum(map(str.islower, value)))
-    return len(value) >= _SHORTEST_KEY and "." not in value and rarer_case >= len(value) / 4
+    part = max(value.split("."), key=len)
+    rarer_case = min(sum(map(str.isupper, part)), sum(map(str.islower, part)))
+    return len(part) >= _SHORTEST_KEY and rarer_case >= len(part) / 4
 
 
 def _end_of_key(text: str, position: int) -> int:

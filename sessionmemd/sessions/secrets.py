@@ -21,7 +21,7 @@ from sessionmemd.transcript.tree import Tree
 
 SURVEY = "secrets.json"
 # Raise it with any change to what counts as a secret.
-_FORMAT_VERSION = 3
+_FORMAT_VERSION = 4
 # Less than this is surveyed again in a few milliseconds.
 _WORTH_SAVING_BYTES = 64 * 1024
 

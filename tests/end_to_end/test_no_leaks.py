@@ -106,6 +106,8 @@ def planted():
     [
         ("ls", "Ledger with [masked]"),
         ("ls --long", "Check the ledger with [masked]"),
+        ("search ledger -n 50", "sign in to the ledger with [masked]"),
+        (f"search {ARGUMENT}", "refused [masked]"),
         (f"show {NAME}", "Fridays. [private]"),
         (f"show {NAME} --full", "-p[masked]"),
         (f"show {NAME} --tail 2", "open with [masked] and [masked]"),
@@ -114,6 +116,7 @@ def planted():
         (f"notes {NAME}", "vault with [masked]"),
         ("brief", "vault with [masked]"),
         ("memories --all", "Fridays"),
+        (f"resume {NAME} --in codex --message", "open with [masked] and [masked]"),
         (f"export {NAME} --format html", "deploys with [masked], as before"),
         (f"export {NAME} --format markdown", "password: [masked]"),
     ],
@@ -135,6 +138,8 @@ def test_a_title_is_masked_before_it_is_cut(planted):
 def test_mcp_gives_none(planted):
     with McpServer(planted.user.env, planted.project) as server:
         assert_clean(server.call("search_history", query=""), shows="Ledger with [masked]")
+        assert_clean(server.call("search_history", query=ARGUMENT), shows="ledger [masked]")
+        assert_clean(server.call("search_history", query="account"), shows="account [masked]")
         assert_clean(server.call("read_history", session=NAME), shows="password: [masked]")
         assert_clean(server.call("read_history", session=NAME, cursor="end"), shows="open with")
         assert_clean(server.call("project_brief"), shows="Fridays")
@@ -159,9 +164,9 @@ def test_a_hand_over_holds_none(planted):
 def test_a_model_is_sent_none(planted):
     with planted.user.client() as client:
         client.session(NAME).extract()
-    prompts = [planted.model.wait_for_call().body for _ in range(1)]
-    for prompt in prompts + [call.body for call in planted.model.calls]:
-        assert_clean(json.dumps(prompt), shows="ledger")
+    first = planted.model.wait_for_call()
+    for call in [first, *planted.model.calls]:
+        assert_clean(json.dumps(call.body), shows="ledger")
 
 
 def test_no_mask_shows_secrets_and_only_show_has_private_text(planted):
@@ -186,3 +191,29 @@ def test_copies_for_programs_are_exact(planted):
     assert [value for value in everything if value not in said] == []
     for command in ("ls", "search ledger", f"tree {NAME}"):
         assert TOLD in planted.run(*command.split(), "--json")
+
+
+def test_a_page_is_chosen_by_its_ending_and_holds_none(planted):
+    for name in ("page.html", "page.md"):
+        planted.run("export", NAME, "-o", name)
+        assert_clean((planted.project / name).read_text(), shows="deploys with")
+
+
+def test_a_redacted_secret_is_no_longer_known_and_the_others_stay_masked():
+    with User() as user:
+        (user.home / "shop/.git").mkdir(parents=True)
+        with McpServer(user.env, user.home / "shop") as server:
+            server.call("project_brief")  # It starts the daemon.
+        log = begin_conversation(user.home / "shop")
+        go_on(log)
+        log.turn("Read this long log. " + "A line of it.\n" * 6000)
+        log.write(user.write(f".claude/projects/shop/{SESSION}.jsonl", ""))
+        user.run("import")
+        with user.client() as client:
+            assert TOLD in client.session(NAME).secrets()
+            data = user.home / ".local/share/sessionmemd"
+            (survey,) = data.glob("sessions/*/secrets.json")
+            assert_clean(survey.read_text(), shows="revealing")
+            client.redact(TOLD)
+            assert TOLD not in client.session(NAME).secrets()
+        assert_clean(user.run("show", NAME, "--full").stdout, shows="refused [masked]")

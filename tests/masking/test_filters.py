@@ -1,3 +1,7 @@
+import gc
+import pickle
+import weakref
+
 import pytest
 
 from sessionmemd.masking import WITHOUT_PRIVATE, Masker, issuers, scrub
@@ -58,3 +62,19 @@ def test_a_plain_word_is_sought_only_if_a_person_told_it_and_it_is_no_stock_pass
 def test_every_issuers_rule_compiles():
     every_cue = " ".join(issuers.cues())
     assert scrub(f"{every_cue}\npassword=hunter2").endswith("password=[masked]")
+
+
+def test_a_password_that_ends_like_a_placeholder_is_still_sought():
+    assert secrets_in("the password is Sup3rSecret") == {"Sup3rSecret"}
+    assert secrets_in({"password": "mysecret"}) == {"mysecret"}
+    assert secrets_in({"password": "your_password"}) == set()
+
+
+def test_a_used_masker_can_be_sent_to_a_worker_and_leaves_no_secret_behind():
+    known = frozenset({"hunter2-x9"})
+    masker, still_held = Masker(known), weakref.ref(known)
+    assert masker.text("try hunter2-x9") == "try [masked]"
+    assert pickle.loads(pickle.dumps(masker)).text("hunter2-x9") == "[masked]"
+    del masker, known
+    gc.collect()
+    assert still_held() is None
