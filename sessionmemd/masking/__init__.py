@@ -10,6 +10,7 @@ Stored messages are masked where they are read (`transcript/conversation.py`), w
 their conversation (`View.masker`). `scrub` is for text that belongs to no conversation.
 """
 
+from sessionmemd.masking.echoes import FOR_INDEX
 from sessionmemd.masking.filters import (
     EXACT,
     MASK,
@@ -24,6 +25,7 @@ from sessionmemd.masking.secrets import find_secrets
 
 __all__ = [
     "EXACT",
+    "FOR_INDEX",
     "MASK",
     "SECRET_FIELD",
     "WITHOUT_PRIVATE",

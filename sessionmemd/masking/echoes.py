@@ -7,7 +7,7 @@ would give the password away. So a value counts only if it is unlike the words a
 import re
 from collections.abc import Iterator
 
-from sessionmemd.masking.filters import is_secret_member, visible
+from sessionmemd.masking.filters import WithoutPrivate, is_secret_member, visible
 from sessionmemd.masking.private import find_private, without_tags
 from sessionmemd.masking.secrets import encodable, find_secrets
 
@@ -22,6 +22,23 @@ _STOCK = re.compile(
 _WORD = re.compile(r"\w[^\s\"'`()\[\]<>]*\w")
 _SHORTEST_PRIVATE_LINE = 12
 _SHORTEST_PASSWORD = 4
+
+
+class ForIndex(WithoutPrivate):
+    """Also leaves out each secret argument that would not be masked as an echo.
+
+    The index holds a tool's arguments without their names, so nothing would give those away.
+    """
+
+    def member(self, name: str, value: object, depth: int) -> object:
+        if not is_secret_member(name, value):
+            return super().member(name, value, depth)
+        if isinstance(value, str) and value in secrets_in({name: value}):
+            return self.text(value)
+        return ""
+
+
+FOR_INDEX = ForIndex()
 
 
 def secrets_in(value: object) -> set[str]:

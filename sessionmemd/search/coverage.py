@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 
 from sessionmemd.formats import Message
-from sessionmemd.masking import WITHOUT_PRIVATE
+from sessionmemd.masking import FOR_INDEX
 from sessionmemd.search.piece import PIECES_OF_A_TURN, Passage, Voice
 from sessionmemd.transcript.context import find_edits
 from sessionmemd.transcript.conversation import interpret, messages_at, said_at, said_only_in_tail
@@ -31,7 +31,7 @@ def read_entries(
 ) -> Iterator[tuple[int, list[Message]]]:
     """Yield each position with the messages that it brings, which may be none."""
     tree = reader.tree
-    said = messages_at(reader, positions, {}, WITHOUT_PRIVATE)
+    said = messages_at(reader, positions, {}, FOR_INDEX)
     next_position, message = -1, None
     for position in positions:
         if next_position < position:
@@ -40,12 +40,11 @@ def read_entries(
         if tree.kinds[position] == Kind.COMPACTION:
             with contextlib.suppress(NeedsRepair):
                 messages += [
-                    interpret("", text, WITHOUT_PRIVATE)
-                    for text in said_only_in_tail(reader, position)
+                    interpret("", text, FOR_INDEX) for text in said_only_in_tail(reader, position)
                 ]
         elif tree.kinds[position] == Kind.CONTEXT_EDIT and position in tree.links:
             target = tree.links[position]
-            messages += filter(None, [said_at(reader, target, {target: position}, WITHOUT_PRIVATE)])
+            messages += filter(None, [said_at(reader, target, {target: position}, FOR_INDEX)])
         # An edit is another wording of its target.
         edited = tree.links.get(position) if tree.kinds[position] == Kind.CONTEXT_EDIT else None
         yield position, [] if position in forgotten or edited in forgotten else messages

@@ -22,12 +22,13 @@ SECRETS = {
     "in a URL that a title cuts": "Qu4rtz" + "9xLm" * 20,
     "told, then echoed": "Zebr4-7731",
     "an argument": "wombats",
+    "an argument too short to be sought": "q7!",
     "an issuer's key": "Jx7Kq2Vw9Rt4Yp6Lm3Nb",
     "a flag's value in a list": "Kiw1x-tree",
     "shown to be one only later": "Yak55-blue9",
 }
 PRIVATE = {"a sentence": "Mirabel owes the bank", "a number, echoed": "98431-22"}
-IN_URL, TOLD, ARGUMENT, KEY, FLAGGED, LATE = SECRETS.values()
+IN_URL, TOLD, ARGUMENT, SHORT, KEY, FLAGGED, LATE = SECRETS.values()
 
 
 def assert_clean(output, *, shows, planted=SECRETS | PRIVATE):
@@ -53,6 +54,8 @@ def go_on(log):
     log.result("c1", f"Error: the ledger refused {ARGUMENT} and {TOLD}", is_error=True)
     log.call("c2", "shell", command=["mysql", "ledger", f"-p{FLAGGED}"])
     log.result("c2", f"ledger deploys with gldt-{KEY}, as before")
+    log.call("c4", "mcp__ledger__unlock", site="ledger safe", login={"password": SHORT})
+    log.result("c4", "Unlocked")
     log.call("c3", "Write", file_path="ledger.py", content=f"connect({TOLD!r})")
     log.result("c3", "Written")
     log.turn(f"The vault's passphrase is {LATE}.", f"The ledger is open with {LATE} and {TOLD}.")
@@ -107,6 +110,7 @@ def planted():
         ("ls", "Ledger with [masked]"),
         ("ls --long", "Check the ledger with [masked]"),
         ("search ledger -n 50", "sign in to the ledger with [masked]"),
+        ("search safe", "ledger safe"),
         (f"search {ARGUMENT}", "refused [masked]"),
         (f"show {NAME}", "Fridays. [private]"),
         (f"show {NAME} --full", "-p[masked]"),
