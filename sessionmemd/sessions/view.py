@@ -2,7 +2,7 @@
 
 import shlex
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeAlias, TypeVar
@@ -112,7 +112,9 @@ class View:
         return origin_of(read_value(self.index.header or b"") or {}).parent
 
     async def _own_masker(self) -> Masker:
-        survey = partial(self.work, "masking", find_revealing)
+        async def survey(positions: Sequence[int]) -> dict[int, set[str]]:
+            return await self.work("masking", find_revealing, positions)
+
         disk, folder = self.session.disk, self.session.folder
         return await secrets_of(self.tree).masker(self.reader, survey, self.count, disk, folder)
 
