@@ -33,14 +33,12 @@ def add_to_json(file: Path, what: str, add: Callable[[dict[str, Any]], None]) ->
         add(settings)
         return json_edit.rewrite(text if text.strip() else "{}\n", settings)
 
-    def apply() -> None:
+    def note_empty() -> None:
         text = read_text(file)
         empty = _find_empty(parse_json(file, text)) if text.strip() else []
         records.note_setup(str(file), records.read_setup().get(str(file), []) + empty)
-        changes[0].apply()
 
-    changes = edit(file, what, revise)
-    return [SetupStep(change.description, apply) for change in changes]
+    return [change.preceded_by(note_empty) for change in edit(file, what, revise)]
 
 
 def remove_from_json(

@@ -29,6 +29,12 @@ class SetupStep:
     description: str
     apply: Callable[[], object]
 
+    def preceded_by(self, action: Callable[[], object]) -> "SetupStep":
+        return SetupStep(self.description, lambda: (action(), self.apply()))
+
+    def followed_by(self, action: Callable[[], object]) -> "SetupStep":
+        return SetupStep(self.description, lambda: (self.apply(), action()))
+
 
 class Wiring(ABC):
     """Plugs our hook and our MCP server into one agent. Its constructor takes no argument."""

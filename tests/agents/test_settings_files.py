@@ -23,6 +23,7 @@ SETTINGS = [
     '\ufeff{\r\n\t"env": {"A": "é"},\r\n\t"hooks": {}\r\n}\r\n',
     '{\n    "permissions": {\n        "allow": [],\n        "deny": ["Read(.env)"]\n    }\n}\n',
     json.dumps({"hooks": {"Stop": [MINE], "PreCompact": []}, "permissions": {"allow": ["Bash"]}}),
+    json.dumps({"permissions": {"allow": ["mcp__sessionmemd__search_history"]}}),
 ]
 CONFIGS = [
     None,
@@ -83,6 +84,16 @@ def test_hooks_come_and_go_without_a_trace(home, text):
     carry_out(ClaudeCodeWiring().plan_undo())
     assert text_of(file) == text
     assert ClaudeCodeWiring().plan_undo() == []
+
+
+def test_a_permission_that_the_user_wrote_after_an_undo_survives_the_next(home):
+    carry_out(ClaudeCodeWiring().plan_setup())
+    carry_out(ClaudeCodeWiring().plan_undo())
+    file = put(home / ".claude/settings.json", SETTINGS[-1])
+    assert ClaudeCodeWiring().plan_undo() == []
+    carry_out(ClaudeCodeWiring().plan_setup())
+    carry_out(ClaudeCodeWiring().plan_undo())
+    assert text_of(file) == SETTINGS[-1]
 
 
 @pytest.mark.parametrize("text", CONFIGS)

@@ -75,12 +75,12 @@ def test_an_id_from_a_filtered_list_is_unique_in_the_whole_store(store):
     assert "Explain the login form" in store("show", row.split()[0]).stdout
 
 
-def test_a_pipe_gets_every_session_by_its_files_age_with_the_whole_name_last(store):
-    heading, *rows = store("ls").stdout.splitlines()
-    assert heading.split()[:2] == ["MODIFIED", "SIZE"]
-    assert [row.split()[-1] for row in rows] == [name for name, *_ in reversed(SESSIONS)]
-    assert "Add a feed" in rows[2]
-    assert store.json("ls", "--sort", "updated", "-n", "1")["sessions"][0]["session"] == FIRST
+def test_a_pipe_and_json_get_the_terminals_order_unless_another_is_asked_for(store):
+    piped = store("ls").stdout.splitlines()
+    assert [row.split()[0] for row in piped] == [row.split()[0] for row in table(store, "ls")]
+    assert store.json("ls", "-n", "1")["sessions"][0]["session"] == FIRST
+    by_write = [row["session"] for row in store.json("ls", "--sort", "modified")["sessions"]]
+    assert by_write == [name for name, *_ in reversed(SESSIONS)]
 
 
 @pytest.mark.parametrize(

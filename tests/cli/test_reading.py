@@ -126,8 +126,8 @@ def test_ls_lists_and_filters(cli, client, name):
     client.session(f"{name}-new").set_name("A title")
     assert len(cli.json("ls", name)["sessions"]) == 2
     assert len(cli.json("ls", name, "-n", "1")["sessions"]) == 1
-    _, row = cli("ls", name, "--cwd", "/two", "--long").stdout.splitlines()
-    assert row.split()[-5:] == [f"{name}-new", "1", "/two", "A", "title"]
+    whole, title, facts = cli("ls", name, "--cwd", "/two", "--long").stdout.splitlines()
+    assert (whole, title.strip(), facts.split()[-1]) == (f"{name}-new", "A title", "/two")
     assert "No session matches" in cli("ls", f"{name}-other").stderr
 
 

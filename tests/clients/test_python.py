@@ -247,7 +247,7 @@ async def test_bare_call_whose_reply_is_lost_is_not_sent_again(daemon, connect, 
 
 @pytest.mark.parametrize("complete", [True, False])
 @pytest.mark.parametrize("scope", ["store", "session"])
-async def test_search_says_whether_it_was_complete(daemon, connect, chat, caplog, scope, complete):
+async def test_search_says_whether_it_was_complete(daemon, connect, chat, scope, complete):
     word, relay = token(), daemon.home / f"{chat.name}.sock"
     chat.append(user(word))
 
@@ -261,7 +261,7 @@ async def test_search_says_whether_it_was_complete(daemon, connect, chat, caplog
     assert [hit.session for hit in hits] == [chat.name]
     assert isinstance(hits, list)
     assert hits.complete is complete
-    assert ("incomplete" in repr(hits)) == ("incomplete" in caplog.text) == (not complete)
+    assert ("incomplete" in repr(hits)) == (not complete)
 
 
 async def test_client_rides_through_a_restart(own_daemon, connect):

@@ -9,8 +9,8 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"
-# `make tools` puts Node here, where the system has none that is new enough.
-TOOL_PATH = os.pathsep.join([str(ROOT / ".tools/node/bin"), os.environ["PATH"]])
+NODE = ROOT / ".tools/node/bin/node"
+TOOL_PATH = os.pathsep.join([str(NODE.parent), os.environ["PATH"]])
 
 
 def shared_file(name):
@@ -20,6 +20,10 @@ def shared_file(name):
 
 
 def program(name):
+    if name == "node":  # Only the pinned one, since the system's may be too old or too new.
+        return (
+            str(NODE) if NODE.exists() else pytest.skip("Node is not installed; run `make tools`")
+        )
     return shutil.which(name, path=TOOL_PATH) or pytest.skip(f"{name} is not installed")
 
 

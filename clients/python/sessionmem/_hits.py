@@ -15,12 +15,6 @@ class HitList(list[Hit]):
 
     @classmethod
     def from_reply(cls, reply: Hits) -> Self:
-        if not reply.complete:
-            import logging  # It is slow to load, and the client has no other use for it.
-
-            # For a program that takes this for a plain list. The query may be private.
-            log = logging.getLogger("sessionmem")
-            log.warning("a search was incomplete: some sessions are still being indexed")
         return cls(reply.hits, reply.complete)
 
     def __repr__(self) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sessionmemd.agents.claude_code.hooks import settings_folder
+from sessionmemd.integration import records
 from sessionmemd.integration.hook_settings import (
     USUAL_TIMEOUTS,
     add_hooks,
@@ -32,6 +33,7 @@ class ClaudeCodeWiring(Wiring):
     def __init__(self) -> None:
         is_moved = os.environ.get("CLAUDE_CONFIG_DIR")
         self._settings = settings_folder() / "settings.json"
+        self._granted = f"permissions in {self._settings}"  # Those that `setup` added, on record.
         self._servers = (settings_folder() if is_moved else Path.home()) / ".claude.json"
 
     def plan_setup(self) -> list[SetupStep]:
@@ -41,13 +43,17 @@ class ClaudeCodeWiring(Wiring):
         def add(settings: dict[str, Any]) -> None:
             add_hooks(self._settings, settings, hook_command(), USUAL_TIMEOUTS)
             if is_new:  # Later, a tool that is not allowed is the user's choice.
-                permissions = member(self._settings, settings, "permissions", dict)
-                allowed = member(self._settings, permissions, "allow", list)
-                missing = [tool for tool in _READING_TOOLS if tool not in allowed]
-                settings["permissions"] = permissions | {"allow": allowed + missing}
+                allowed = self._allowed(settings) + self._missing(settings)
+                settings["permissions"] = settings.get("permissions", {}) | {"allow": allowed}
+
+        def note_granted() -> None:
+            granted = records.read_setup().get(self._granted, [])
+            records.note_setup(self._granted, granted + self._missing(read_json(self._settings)))
 
         what = "add our hooks" + (", and allow the three tools that only read" if is_new else "")
         changes = add_to_json(self._settings, what, add)
+        if is_new:
+            changes = [change.preceded_by(note_granted) for change in changes]
         has_moved = is_our_server(server) and server.get("command") != PROGRAM[0]
         if has_moved:
             changes.append(self._mcp("remove"))
@@ -56,22 +62,33 @@ class ClaudeCodeWiring(Wiring):
         return changes
 
     def plan_undo(self) -> list[SetupStep]:
-        server = self._read_server()
+        """A permission that the user wrote looks like one of ours, so only the record can tell."""
+        granted = set(records.read_setup().get(self._granted, []))
 
         def drop(settings: dict[str, Any]) -> None:
             remove_hooks(self._settings, settings, USUAL_TIMEOUTS)
-            if server is None or is_our_server(server):
-                permissions = member(self._settings, settings, "permissions", dict)
-                allowed = member(self._settings, permissions, "allow", list)
-                allowed[:] = [rule for rule in allowed if rule not in _READING_TOOLS]
+            allowed = self._allowed(settings)
+            for rule in filter(allowed.__contains__, granted):
+                allowed.remove(rule)
 
-        changes = remove_from_json(self._settings, "remove our hooks and permissions", drop)
-        return [*changes, self._mcp("remove")] if is_our_server(server) else changes
+        changes = [
+            change.followed_by(lambda: records.note_setup(self._granted, []))
+            for change in remove_from_json(self._settings, "remove our hooks and permissions", drop)
+        ]
+        return [*changes, self._mcp("remove")] if is_our_server(self._read_server()) else changes
 
     def find_obstacles(self) -> list[str]:
         if read_json(self._settings).get("disableAllHooks"):
             return [f'all hooks are turned off; remove "disableAllHooks" from {self._settings}']
         return []
+
+    def _allowed(self, settings: dict[str, Any]) -> list[Any]:
+        permissions = member(self._settings, settings, "permissions", dict)
+        allowed: list[Any] = member(self._settings, permissions, "allow", list)
+        return allowed
+
+    def _missing(self, settings: dict[str, Any]) -> list[str]:
+        return [tool for tool in _READING_TOOLS if tool not in self._allowed(settings)]
 
     def _read_server(self) -> Any:
         return member(self._servers, read_json(self._servers), "mcpServers", dict).get(SERVER_NAME)

@@ -15,13 +15,7 @@ from sessionmemd.cli.filters import Filters, is_filtered, with_filters
 from sessionmemd.cli.invocation import Invocation, all_sessions, no_mask_option, through_socket
 from sessionmemd.cli.names import ShortNames, is_named_by
 from sessionmemd.cli.terminal import remark
-from sessionmemd.cli.views.sessions import (
-    Described,
-    draw_at_length,
-    draw_families,
-    draw_flat,
-    group_by_parent,
-)
+from sessionmemd.cli.views.sessions import Described, draw_at_length, draw_families, group_by_parent
 
 
 @click.command()
@@ -35,8 +29,9 @@ from sessionmemd.cli.views.sessions import (
 @click.option(
     "--sort",
     type=click.Choice(get_args(Clock)),
-    help="By the file's last write, or by the conversation's last message (updated)."
-    "  [default: updated on a terminal, else modified]",
+    default="updated",
+    show_default=True,
+    help="By the conversation's last message (updated), or by the file's last write.",
 )
 @no_mask_option
 def ls(
@@ -47,34 +42,29 @@ def ls(
     limit: int | None,
     unfolded: bool,
     long: bool,
-    sort: Clock | None,
+    sort: Clock,
     no_mask: bool,
 ) -> None:
     """List the sessions, newest first.
 
-    With PREFIX, only those whose names start with it. On a terminal, the ID column is enough for
-    the commands that read. A pipe gets every session, with its whole name last.
+    With PREFIX, only those whose names start with it. The ID column is enough for the commands that
+    read. --long and --json give whole names.
     """
-    is_for_person = run.out.width is not None and not run.wants_json
     folder = os.path.normpath(absolute_path(cwd)) if cwd else None
-    order = sort or ("updated" if is_for_person else "modified")
     mask = not (no_mask or run.wants_json)
-    if is_for_person and not long:
-        sessions = list(all_sessions(run.client, mask, cwd=folder, order=order, **filters))
-        names = ShortNames(all_sessions(run.client) if cwd or is_filtered(filters) else sessions)
-        sessions = [listed for listed in sessions if is_named_by(listed.session, prefix or "")]
-        draw_families(run.out, group_by_parent(sessions)[:limit], names, unfolded)
-    else:
-        found = all_sessions(run.client, mask, prefix=prefix, cwd=folder, order=order, **filters)
+    if long or run.wants_json:
+        found = all_sessions(run.client, mask, prefix=prefix, cwd=folder, order=sort, **filters)
         sessions = list(islice(found, limit))
         described = [_describe(run.client, listed, mask) for listed in sessions] if long else []
         if run.wants_json:
             run.out.json({"sessions": described or sessions})
             return
-        if is_for_person:
-            draw_at_length(run.out, described)
-        else:
-            draw_flat(run.out, described or sessions)
+        draw_at_length(run.out, described)
+    else:
+        sessions = list(all_sessions(run.client, mask, cwd=folder, order=sort, **filters))
+        names = ShortNames(all_sessions(run.client) if cwd or is_filtered(filters) else sessions)
+        sessions = [listed for listed in sessions if is_named_by(listed.session, prefix or "")]
+        draw_families(run.out, group_by_parent(sessions)[:limit], names, unfolded)
     if sessions:
         return
     if prefix or cwd or is_filtered(filters):

@@ -1,4 +1,4 @@
-"""Lists of sessions: a table that fits a terminal, and a flat one that scripts can split."""
+"""Lists of sessions: a table that fits the terminal, or a few lines for each."""
 
 import time
 from collections.abc import Sequence
@@ -8,14 +8,13 @@ from sessionmem.protocol.replies import Listed
 from sessionmemd.cli.filters import short_agent
 from sessionmemd.cli.names import ShortNames, short_project
 from sessionmemd.cli.periods import format_day, format_time
-from sessionmemd.cli.quantities import counted, format_duration, format_size, format_size_briefly
+from sessionmemd.cli.quantities import counted, format_size, format_size_briefly
 from sessionmemd.cli.terminal import Span, Terminal, cut_to, remark, table_width
 
 _AGENT_CELLS = 8
 _PROJECT_CELLS = 12
 _WIDE_PROJECT_CELLS = 24
 _WIDE_TERMINAL = 110
-_TITLE_CELLS = 60
 _NARROWEST_TITLE = 12
 
 Family: TypeAlias = list[Listed]
@@ -84,32 +83,6 @@ def draw_at_length(out: Terminal, sessions: Sequence[Described]) -> None:
         if listed.title:
             out.wrapped("  ", (listed.title, "bold"))
         out.wrapped("  ", ("  ".join(filter(None, (*facts, listed.cwd))), "dim"))
-
-
-def draw_flat(out: Terminal, sessions: Sequence[Listed]) -> None:
-    """Scripts count on the first two columns, and on all from SESSION to the end."""
-    if not sessions:
-        return
-    headings = ["MODIFIED", "SIZE", "DATE", "AGENT", "PROJECT", "TITLE", "SESSION"]
-    if isinstance(sessions[0], Described):
-        headings += ["ENTRIES", "FOLDER", "NAME"]
-    out.table(headings, map(_flat_row, sessions), right=(0, 1, 7))
-
-
-def _flat_row(listed: Listed) -> list[Span]:
-    cells: list[Span] = [
-        f"{format_duration(time.time() - listed.modified)} ago",
-        format_size(listed.bytes),
-        format_day(listed.updated),
-        cut_to(listed.agent or "-", _WIDE_PROJECT_CELLS),
-        cut_to(short_project(listed.project) or "-", _WIDE_PROJECT_CELLS),
-        cut_to(listed.title or "-", _TITLE_CELLS),
-        (listed.session, "bold"),
-    ]
-    if isinstance(listed, Described):
-        entries = "?" if listed.entry_count is None else f"{listed.entry_count:,}"
-        cells += [entries, (listed.cwd or "", "dim"), listed.name or ""]
-    return cells
 
 
 def _day_or_hour(seconds: float | None) -> str:
