@@ -7,7 +7,7 @@ export PATH := $(CURDIR)/.tools/node/bin:$(PATH)
 # Tests and benchmarks start Python hundreds of times, and it should not compile the source each time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo run test test-slow lint tools lint-typescript check-packages check-floors generate pictures recall bench soak wheel clean
+.PHONY: demo run test test-slow lint tools lint-typescript check-packages check-floors check-without-linux generate pictures recall bench soak wheel clean
 
 demo: .venv/runtime
 	$(BIN)/sessionmemd demo
@@ -25,6 +25,7 @@ lint: .venv/dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
 	$(BIN)/lint-imports
 
 # Node for the TypeScript client, and the real pi, Claude Code and Codex for tests. Needs micromamba.
@@ -33,7 +34,7 @@ tools: clients/typescript/node_modules/.package-lock.json .tools/agents/node_mod
 lint-typescript: tools
 	cd clients/typescript && npm run --silent check
 
-check-packages check-floors: .venv/dev
+check-packages check-floors check-without-linux: .venv/dev
 	.ci/$@
 
 # The blocking Python client, from the asyncio one.

@@ -17,6 +17,7 @@ import uvloop
 
 from benchmarks.speed.report import Samples, timed
 from sessionmemd.storage.sync_threads import SyncThreads
+from sessionmemd.system import sync_data
 
 _NOTHING = b"?"
 _RECEIVE_BYTES = 65_536
@@ -75,7 +76,7 @@ def floor(listener: socket.socket, folder: Path) -> None:
         while line := client.recv(_RECEIVE_BYTES):
             if line != _NOTHING:
                 output.write(line)
-                os.fdatasync(output)
+                sync_data(output)
             client.sendall(b"k")
 
 
@@ -88,7 +89,7 @@ def bare_loop(listener: socket.socket, folder: Path) -> None:
         while line := await reader.read(_RECEIVE_BYTES):
             if line != _NOTHING:
                 os.write(output, line)
-                await threads.run(os.fdatasync, output)
+                await threads.run(sync_data, output)
             writer.write(b"k")
         os.close(output)
         writer.close()

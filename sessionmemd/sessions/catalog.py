@@ -264,6 +264,12 @@ class Catalog:
         self._unnamed = present - self._names.keys()
         self._listed = listed
 
+    async def find_nameless(self) -> list[str]:
+        """Return the transcripts that no listing shows, because their sessions' names are lost."""
+        await self._notice_folders()
+        files = (f"{folder}/{folders.TRANSCRIPT}" for folder in sorted(self._unnamed))
+        return [self._disk.absolute(file) for file in files if self._disk.stat(file)]
+
     async def _read_names(self) -> None:
         """A folder with no name is tried again each time: it may be halfway through a copy."""
         pacer = Pacer()

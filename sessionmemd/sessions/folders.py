@@ -8,6 +8,7 @@ import msgspec
 
 from sessionmem.protocol.errors import BadRequest, InvalidSession, TooLarge
 from sessionmem.protocol.limits import NAME_BYTES, NOT_IN_A_NAME
+from sessionmemd.sessions.lost_names import guess_names
 from sessionmemd.storage.disk import Disk, StrayFile
 from sessionmemd.storage.scratch import clear_scratch
 from sessionmemd.transcript.envelope import read_value
@@ -59,8 +60,7 @@ def encode_nameplate(session: str) -> bytes:
     return msgspec.json.encode(_Nameplate(version=1, session=session)) + b"\n"
 
 
-def read_nameplate(disk: Disk, folder: str) -> str | None:
-    """Return the name of the session in `folder`, or None if that holds none."""
+def written_name(disk: Disk, folder: str) -> str | None:
     try:
         text = disk.read_small_file(f"{folder}/{NAMEPLATE}") or b""
         return msgspec.json.decode(text.decode("utf-8-sig"), type=_Nameplate).session
@@ -68,13 +68,26 @@ def read_nameplate(disk: Disk, folder: str) -> str | None:
         return None
 
 
+def read_nameplate(disk: Disk, folder: str) -> str | None:
+    """Return the name of the session in `folder`, also in the trash, or None if none is known."""
+    written = written_name(disk, folder)
+    if written and _is_named(folder, written):
+        return written
+    guesses = guess_names(disk, folder, peek_header(disk, folder))
+    return next((guess for guess in guesses if _is_named(folder, guess)), written)
+
+
 def read_name(disk: Disk, folder: str) -> str | None:
     """A folder that was copied under another name is no session: no request could reach it."""
     name = read_nameplate(disk, folder)
+    return name if name and "." not in folder and _is_named(folder, name) else None
+
+
+def _is_named(folder: str, session: str) -> bool:
     try:
-        return name if name and folder.endswith("/" + folder_name(name)) else None
-    except BadRequest:
-        return None
+        return folder.rpartition("/")[2].partition(".")[0] == folder_name(session)
+    except (BadRequest, UnicodeError):
+        return False
 
 
 def peek_header(disk: Disk, folder: str) -> dict[str, object]:

@@ -11,11 +11,13 @@ from sessionmemd.sessions.lease import Peer
 from sessionmemd.sessions.loading import checksum_of
 from sessionmemd.sessions.session import NoSession, Session
 from sessionmemd.sessions.view import View
+from sessionmemd.storage.scratch import scratch_path, write_synced
 from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.fork import fork_entries
 from sessionmemd.transcript.header import make_header, now
 
 _INHERITED = ("metadata", "project", "agent")
+_BAD_NAMEPLATE = Damage("name", 0, f"{folders.NAMEPLATE}, which holds the name, is damaged")
 
 
 async def create(
@@ -46,6 +48,15 @@ async def fork(source: View, leaf: int, target: Session, peer: Peer, header_id: 
 
 
 async def check(session: Session) -> list[Damage]:
+    return await _check_transcript(session) + _check_nameplate(session)
+
+
+def _check_nameplate(session: Session) -> list[Damage]:
+    is_whole = folders.written_name(session.disk, session.folder) == session.name
+    return [] if is_whole else [_BAD_NAMEPLATE]
+
+
+async def _check_transcript(session: Session) -> list[Damage]:
     """Read the whole file: a disk can spoil bytes and leave the fingerprint as it was."""
     with await session.read() as view:
         size, checksum = view.index.size, view.index.checksum
@@ -58,7 +69,7 @@ async def check(session: Session) -> list[Damage]:
 
 async def repair(session: Session, peer: Peer) -> list[Damage]:
     """Return the damage that there was."""
-    await check(session)
+    await _check_transcript(session)
     async with session.exclusive() as writer:
         view = await writer.load()
         if view is None:
@@ -69,7 +80,16 @@ async def repair(session: Session, peer: Peer) -> list[Damage]:
                 await writer.repair(view)
             elif writer.is_tainted or view.index.needs_mend or view.tree.lacks_links():
                 await writer.mend(view)
-    return view.index.damage
+        if of_the_name := _check_nameplate(session):
+            await _write_nameplate(session)
+    return view.index.damage + of_the_name
+
+
+async def _write_nameplate(session: Session) -> None:
+    with scratch_path(session.disk) as scratch:
+        await write_synced(session.disk, scratch, folders.encode_nameplate(session.name))
+        session.disk.rename(scratch, f"{session.folder}/{folders.NAMEPLATE}")
+    await session.disk.sync_folder(session.folder)
 
 
 async def _create_once(

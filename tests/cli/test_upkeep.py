@@ -1,5 +1,6 @@
 import os
 import time
+from pathlib import Path
 
 import pytest
 
@@ -28,6 +29,44 @@ def test_a_file_that_is_no_transcript_counts_as_damage_and_can_be_removed(cli, n
     assert cli.json("ls", name, "--long")["sessions"][0]["entry_count"] is None
     cli("rm", name)
     cli("check", name, code=1)
+
+
+def spoil_names(daemon, names, text):
+    """Leave each session its transcript and a damaged nameplate, and nothing else to go by."""
+    with daemon.client() as client:
+        for name in names:
+            client.session(name).create(id="ID-7")
+            client.session(name).append(user("quinces"))
+        files = [Path(client.session(name).describe().file) for name in names]
+    daemon.stop()
+    for name, file in zip(names, files, strict=True):
+        for side in file.parent.glob("*.json"):
+            side.unlink()
+        file.with_name("session.json").write_text(text.replace("NAME", name))
+    daemon.start()
+    return files
+
+
+@pytest.mark.parametrize(
+    ("names", "text"),
+    [(["job-1", "support/42", "claude-code/ID-7"], "\0\0"), (["Ünë: A/b"], '{"session":"NAME"')],
+)
+def test_a_damaged_nameplate_hides_nothing_and_is_repaired(own_cli, own_daemon, names, text):
+    spoil_names(own_daemon, names, text)
+    assert {row["session"] for row in own_cli.json("ls")["sessions"]} == set(names)
+    assert {hit["session"] for hit in own_cli.json("search", "quinces")["hits"]} == set(names)
+    assert own_cli("check", code=4).stdout.count("session.json") == len(names)
+    for name in names:
+        assert "session.json" in own_cli("repair", name).stdout
+    own_cli("check")
+
+
+def test_a_name_that_cannot_be_recovered_is_reported_until_it_is_given(own_cli, own_daemon):
+    (file,) = spoil_names(own_daemon, ["Ünë: A/b"], "")
+    assert own_cli.json("check", code=4)["nameless"] == [str(file)]
+    assert "sessionmemd repair NAME" in own_cli("check", code=4).stdout
+    own_cli("repair", "Ünë: A/b")
+    assert "1 session: no damage" in own_cli("check").stdout
 
 
 def test_rm_removes_nothing_if_a_name_is_unknown(cli, chat):

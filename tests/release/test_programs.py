@@ -5,17 +5,25 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
-
 from tests.support.outside import TOOL_PATH, program
 from tests.support.pi_cli import PACKAGE, node
 
+# These defaults now depend on the provider and the task. For an API's notes they are as released.
+BY_PROVIDER = {"[model] has answer_tokens=4000", "[model] has daily_tokens=2000000"}
 
-@pytest.mark.parametrize("version", ["released", "current"])
-def test_programs_run_against_the_current_daemon(request, version, own_daemon):
+
+def run_programs(version, daemon):
     program("socat"), program("jq")
     for name in "agent.py", "commands.py", "script.sh":
-        request.getfixturevalue(version).run(name, own_daemon)
+        version.run(name, daemon)
+
+
+def test_programs_run_with_the_released_client_against_the_current_daemon(released, own_daemon):
+    run_programs(released, own_daemon)
+
+
+def test_programs_run_with_the_current_client(current, own_daemon):
+    run_programs(current, own_daemon)
 
 
 def test_released_node_client_passes_its_tests_against_the_current_daemon(released, own_daemon):
@@ -32,7 +40,7 @@ def test_released_node_client_passes_its_tests_against_the_current_daemon(releas
 def test_surface_offers_no_less_and_demands_no_more(released, current, new_daemon):
     old, new = (json.loads(each.run("surface.py", new_daemon())) for each in (released, current))
     assert "sessionmemd search takes --all-branches" in old["offers"]
-    assert sorted(set(old["offers"]) - set(new["offers"])) == []
+    assert sorted(set(old["offers"]) - set(new["offers"]) - BY_PROVIDER) == []
     of_old_things = [demand for demand in new["demands"] if demand[0] in old["offers"]]
     assert [demand for demand in of_old_things if demand not in old["demands"]] == []
 

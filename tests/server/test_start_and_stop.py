@@ -11,6 +11,7 @@ import sys
 import msgspec
 import pytest
 
+from sessionmem import DaemonUnavailable
 from sessionmemd.server import claims
 from sessionmemd.settings import Settings, StartError, load_settings
 from tests.support.daemon import Daemon
@@ -181,6 +182,34 @@ os.write(1, client.recv(1000))
     assert own_daemon.wire().ok("list")["sessions"] == []
 
 
+# A system that answers neither Linux's question about a peer nor macOS's.
+BLIND = """
+import socket
+from sessionmemd.cli import main
+
+def getsockopt(self, level, option, *size, ask=socket.socket.getsockopt):
+    if level != socket.SOL_SOCKET or size:
+        raise OSError(95, "Operation not supported")
+    return ask(self, level, option)
+
+socket.socket.getsockopt = getsockopt
+main()
+"""
+
+
+def test_a_daemon_that_cannot_tell_who_its_peer_is_refuses(new_daemon):
+    daemon = new_daemon(command=[sys.executable, "-c", BLIND]).start()
+    assert "serves uid" in daemon.wire().receive()["error"]["message"]
+
+
+@pytest.mark.parametrize("answer", [b"", b"\1" + bytes(75)], ids=["short", "unknown version"])
+def test_a_client_that_cannot_tell_who_its_peer_is_refuses(daemon, monkeypatch, answer):
+    monkeypatch.delattr(socket, "SO_PEERCRED", raising=False)
+    monkeypatch.setattr(socket.socket, "getsockopt", lambda *_: answer)
+    with pytest.raises(DaemonUnavailable, match="another user"):
+        daemon.client().status()
+
+
 def test_killed_daemon_leaves_no_obstacle(own_daemon):
     own_daemon.kill()
     assert own_daemon.socket.is_socket()
@@ -191,10 +220,11 @@ def test_killed_daemon_leaves_no_obstacle(own_daemon):
 
 # While the file "hold" exists, a sync says so there and waits.
 HELD_SYNC = """
-import os, pathlib, time
+import pathlib, time
+from sessionmemd import system
 from sessionmemd.cli import main
 
-def fdatasync(descriptor, sync=os.fdatasync):
+def sync_data(descriptor, sync=system.sync_data):
     hold = pathlib.Path.home() / "hold"
     if hold.exists():
         hold.write_text("syncing")
@@ -202,7 +232,7 @@ def fdatasync(descriptor, sync=os.fdatasync):
         time.sleep(0.005)
     sync(descriptor)
 
-os.fdatasync = fdatasync
+system.sync_data = sync_data
 main()
 """
 

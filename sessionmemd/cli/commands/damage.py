@@ -39,18 +39,23 @@ def check(run: Invocation, sessions: tuple[str, ...]) -> None:
             for name in progress.track(names, description="Checking")
         }
     damaged = {name: damage for name, damage in found.items() if damage}
+    nameless = [] if sessions else run.client.status().nameless
     if run.wants_json:
         checked = [{"session": name, "damage": damage} for name, damage in found.items()]
-        run.out.json({"sessions": checked})
+        run.out.json({"sessions": checked, "nameless": nameless})
     else:
+        for file in nameless:
+            _draw_nameless(run.out, file)
         for name, damage in damaged.items():
             run.out.line((name, "bold"))
             _draw_damage(run.out, damage)
             if damage[0].kind != _UNREADABLE:
                 run.out.line((f"  to mend it: sessionmemd repair {shlex.quote(name)}", "dim"))
-        verdict = (f"{len(damaged):,} damaged", "red") if damaged else ("no damage", "green")
-        run.out.line(f"Checked {counted(len(found), 'session')}: ", verdict, ".")
-    if damaged:
+        faulty = len(damaged) + len(nameless)
+        verdict = (f"{faulty:,} damaged", "red") if faulty else ("no damage", "green")
+        checked_count = counted(len(found) + len(nameless), "session")
+        run.out.line(f"Checked {checked_count}: ", verdict, ".")
+    if damaged or nameless:
         end(Exit.DAMAGED)
 
 
@@ -68,7 +73,8 @@ def repair(run: Invocation, session: str) -> None:
     if run.wants_json:
         run.out.json({"damage": damage})
     elif damage:
-        run.out.line("Repaired ", (session, "bold"), ", keeping the original beside it:")
+        kept = ", keeping the original beside it" if any(each.line for each in damage) else ""
+        run.out.line("Repaired ", (session, "bold"), f"{kept}:")
         _draw_damage(run.out, damage)
     else:
         run.out.line((session, "bold"), " has no damage.")
@@ -81,7 +87,15 @@ def _find_damage(chat: Session) -> list[Damage]:
         return [Damage(_UNREADABLE, error.details.get("line", 1), error.message)]
 
 
+def _draw_nameless(out: Terminal, file: str) -> None:
+    out.line((file, "bold"))
+    out.wrapped("  ", "This session's name is lost, so no list or search shows it.")
+    out.line(("  if you know the name: sessionmemd repair NAME", "dim"))
+    anew = f"sessionmemd import {shlex.quote(file)} --session NAME, and delete this folder"
+    out.line((f"  or else: {anew}", "dim"))
+
+
 def _draw_damage(out: Terminal, faults: Iterable[Damage]) -> None:
     for damage in faults:
-        place = f"line {damage.line}: "
+        place = f"line {damage.line}: " if damage.line else ""
         out.wrapped("  ", (place, "yellow"), damage.message.removeprefix(place))

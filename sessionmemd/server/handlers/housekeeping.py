@@ -43,6 +43,7 @@ async def status(call: Call, request: requests.Status) -> replies.Status:
         model=daemon.model.figures() if daemon.model else None,
         requests=daemon.metrics.figures(),
         disk=await daemon.disk_use.figures(),
+        nameless=await daemon.catalog.find_nameless(),
         set_aside=[
             replies.SetAside(job.session or "", job.task, reason)
             for job, reason in daemon.workers.set_aside().items()

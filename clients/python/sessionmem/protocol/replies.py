@@ -393,3 +393,4 @@ class Status(Struct, frozen=True):
     requests: dict[str, RequestFigures]
     disk: DiskFigures
     set_aside: list[SetAside] = []
+    nameless: list[str] = []

@@ -341,6 +341,7 @@ export interface Operations {
       tokenizer: string;
       pid: number;
       set_aside: { session: string; task: string; reason: string }[];
+      nameless: string[];
     };
   };
 }
