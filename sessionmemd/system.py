@@ -13,8 +13,6 @@ import socket
 import sys
 from typing import Any
 
-import anyio
-
 # `sun_path` has 108 bytes on Linux and 104 on macOS, with the closing NUL.
 SOCKET_PATH_BYTES = 107 if sys.platform == "linux" else 103
 # Opens a folder only to go through it, which needs no right to read it.
@@ -88,6 +86,8 @@ class Hangups:
 
     async def wait(self) -> list[int]:
         """Return the closed ones, which may be none."""
+        import anyio  # Commands use this module too, and it would slow their start.
+
         if self._epoll:
             await anyio.wait_readable(self._epoll.fileno())
             return [descriptor for descriptor, _ in self._epoll.poll(0)]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sessionmem import SessionMemError
 from sessionmemd.cli.signals import unwinding_on_signals
+from sessionmemd.system import sync_all
 
 
 def write_whole(
@@ -21,7 +22,7 @@ def write_whole(
         ):
             draft.writelines(line + b"\n" for line in lines)
             draft.flush()
-            os.fsync(draft)
+            sync_all(draft.fileno())
             publish(Path(folder, "draft"), file)
     except FileExistsError:
         raise

@@ -9,6 +9,7 @@ from typing import Any
 
 from sessionmemd.integration import json_edit, records
 from sessionmemd.integration.wiring import SetupStep, WiringError
+from sessionmemd.system import sync_all
 
 _BYTE_ORDER_MARK = "\ufeff"
 
@@ -121,5 +122,5 @@ def _replace(file: Path, text: str) -> None:
             stream.write(text.encode())
             stream.flush()
             os.fchmod(stream.fileno(), target.stat().st_mode if target.exists() else 0o600)
-            os.fsync(stream.fileno())
+            sync_all(stream.fileno())
         draft.replace(target)

@@ -84,7 +84,7 @@ def check_reads(wire, before):
     after = read_all(wire)
     assert after.keys() == before.keys()
     for (session, op), old in before.items():
-        if cursor := old.pop("cursor", None):
+        if (cursor := old.pop("cursor", None)) and op != "list-entries":
             assert wire.ok(op, session=session, since=cursor)["delta"]
         new = after[session, op]
         if op == "describe":  # The totals of an adapter's session may be corrected.

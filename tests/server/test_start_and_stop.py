@@ -199,7 +199,7 @@ main()
 
 def test_a_daemon_that_cannot_tell_who_its_peer_is_refuses(new_daemon):
     daemon = new_daemon(command=[sys.executable, "-c", BLIND]).start()
-    assert "serves uid" in daemon.wire().receive()["error"]["message"]
+    assert "serves uid" in daemon.wire().ask("list")["error"]["message"]
 
 
 @pytest.mark.parametrize("answer", [b"", b"\1" + bytes(75)], ids=["short", "unknown version"])
