@@ -18,6 +18,7 @@ _Text = Annotated[str, Meta(min_length=1)]
 _HTTP_URL = re.compile(r"https?://([^\s/@]+@)?([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?(/\S*)?")
 _VARIABLE = re.compile(r"\$\$|\$([A-Za-z_]\w*)|\$\{([^}]*)\}")
 
+REQUEST_TOKENS = 32_000
 _KEEP_TOKENS = 10_000
 _APIS = ("openai", "anthropic")
 
@@ -78,7 +79,7 @@ class ModelSettings(_Section, frozen=True):
     api_key_env: _Text | None = None
     environment: dict[str, str] = {}
     daily_tokens: _Count | None = None
-    request_tokens: _Positive = 32_000
+    request_tokens: _Positive = REQUEST_TOKENS
     answer_tokens: _Positive | None = None
     backoff_seconds: Annotated[float, Meta(ge=0, le=86_400)] = 10
     quiet_seconds: _Seconds = 1200

@@ -15,5 +15,7 @@ In the daemon:
     collector.py   Makes each session's takeaways in the background, and saves them.
     pins.py        The texts that were pinned with `remember`.
 
+`learning/` has a model keep the list.
+
 Forgotten entries are listed in `sessions/forgotten.py`, since notes and search need them too.
 """

@@ -35,7 +35,7 @@ class _Keyless:
 def open_api(settings: ModelSettings, environment: Mapping[str, str]) -> Api:
     """An API's SDK is imported now, which takes a second or two. Raises StartError."""
     if agent := find_agent(settings.provider):
-        return agent.load("headless", Headless)(agent, settings, environment)  # type: ignore[type-abstract]
+        return agent.load("headless", Headless)(agent, settings, environment)
     make_api = _import_api(settings.provider)
     key = _NO_KEY
     if settings.api_key_env or not settings.base_url:

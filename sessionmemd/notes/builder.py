@@ -128,7 +128,8 @@ class CheckpointBuilder:
         new = ModelNotes(old.sections, view.tree.ids[piece.end])
         if piece.messages:
             notes = (await self.read(view, view.leaf)).notes
-            answer = reviser.revise(notes, old.sections, piece.messages)
+            in_worker = partial(view.session.workers.run, Job("model", view.session.name))
+            answer = reviser.revise(notes, old.sections, piece.messages, in_worker)
             revision = await self._in_time("model", answer)
             saw_all = revision.seen == len(piece.messages)
             last_seen = new.through if saw_all else piece.messages[revision.seen - 1].id

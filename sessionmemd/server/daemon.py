@@ -14,6 +14,7 @@ from sessionmemd.memory.briefing import Briefing
 from sessionmemd.memory.collector import Collector
 from sessionmemd.memory.corrections import Corrections
 from sessionmemd.memory.evidence import Evidence
+from sessionmemd.memory.learning.learner import Learner
 from sessionmemd.memory.lists import Lists
 from sessionmemd.memory.markers import Markers
 from sessionmemd.memory.stored import EVERYWHERE
@@ -96,12 +97,23 @@ class Daemon:
             self.catalog, self.collector, self.lists, self.markers, tools.counter
         )
         self.corrections = Corrections(self.lists, self.briefing, self.registry.redactions)
+        self.learner = Learner(
+            tasks,
+            self.registry,
+            self.catalog,
+            self.lists,
+            self.briefing,
+            tools.counter,
+            tools.model,
+            self.exclusions,
+        )
         self.channels: set[Channel] = set()
         self.budget = Budget(settings.limits.buffered_mb * _MIB, settings.limits.stall_seconds)
         self.waits = Waits(settings.limits.waiters)
         self.metrics = Metrics()
         self.disk_use = DiskUse(disk)
         self.registry.subscribe(Pardons(self.workers))
+        self.registry.subscribe(self.learner)  # Before the lists, so that no late answer gets in.
         self.registry.subscribe(self.catalog)
         self.registry.subscribe(self.worker)
         self.registry.subscribe(self.indexer)
@@ -132,6 +144,7 @@ async def open_daemon(
         tasks.start_soon(daemon.catalog.run)
         tasks.start_soon(daemon.collector.run)
         tasks.start_soon(daemon.briefing.run)
+        tasks.start_soon(daemon.learner.run)
         tasks.start_soon(daemon.registry.erasures.finish_cut_short)
         tasks.start_soon(redacting.finish_cut_short, daemon.registry)
         tasks.start_soon(tidy_up, daemon.registry)

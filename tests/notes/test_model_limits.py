@@ -67,7 +67,7 @@ async def model(request, server, disk, clock):
 
 def revise(model):
     reviser = ModelReviser(model, PromptBuilder(DEFAULT_PROMPT, ["decisions"], ESTIMATE))
-    return reviser.revise("", {}, SPOKEN)
+    return reviser.revise("", {}, SPOKEN, anyio.to_thread.run_sync)
 
 
 async def pause_after(answer, model, server, clock):

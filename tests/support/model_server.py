@@ -60,7 +60,10 @@ def notes_down(*items, **options):
 
 
 class ModelServer(ThreadingHTTPServer):
-    """Gives the answers in `script` in order, and after those one that adds nothing."""
+    """Gives the answers in `script` in order, and after those one that adds nothing.
+
+    An answer may be a function, which makes one from the call.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -89,10 +92,11 @@ class ModelServer(ThreadingHTTPServer):
         return {"provider": provider, "name": "scripted", "base_url": self.url(provider), **more}
 
     def take(self, call):
-        answer = self.script.pop(0) if self.script else notes_down()
+        nothing = Says('{"memories": []}') if "<list>" in call.prompt else notes_down()
+        answer = self.script.pop(0) if self.script else nothing
         self.calls.append(call)
         self._arrivals.put(call)
-        return answer
+        return answer(call) if callable(answer) else answer
 
     def close(self):
         self.reset()

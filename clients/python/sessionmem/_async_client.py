@@ -10,7 +10,7 @@ from sessionmem._hits import HitList
 from sessionmem._naming import Project, project_field
 from sessionmem.places import absolute_path
 from sessionmem.protocol import codec, jsontext, replies, requests
-from sessionmem.protocol.limits import BRIEF_SECONDS, MEMORIES_SECONDS
+from sessionmem.protocol.limits import BRIEF_SECONDS, LEARN_SECONDS, MEMORIES_SECONDS
 
 
 class AsyncClient:
@@ -170,6 +170,17 @@ class AsyncClient:
         """
         request = requests.Memories(project_field(project), all, timeout)
         return await self._transport.request(request)
+
+    async def learn(
+        self, project: Project | None, *, timeout: float = LEARN_SECONDS, dry_run: bool = False
+    ) -> replies.Learned:
+        """Have the model read what is new in the project. After `timeout` it goes on unwatched.
+
+        A dry run returns the texts that would be sent: with no project, for all that are in use.
+        """
+        return await self._transport.request(
+            requests.Learn(project_field(project), timeout, dry_run)
+        )
 
     async def remember(
         self,

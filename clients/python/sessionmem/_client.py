@@ -11,7 +11,7 @@ from sessionmem._session import Session
 from sessionmem._transport import Transport
 from sessionmem.places import absolute_path
 from sessionmem.protocol import codec, jsontext, replies, requests
-from sessionmem.protocol.limits import BRIEF_SECONDS, MEMORIES_SECONDS
+from sessionmem.protocol.limits import BRIEF_SECONDS, LEARN_SECONDS, MEMORIES_SECONDS
 
 
 class Client:
@@ -171,6 +171,15 @@ class Client:
         """
         request = requests.Memories(project_field(project), all, timeout)
         return self._transport.request(request)
+
+    def learn(
+        self, project: Project | None, *, timeout: float = LEARN_SECONDS, dry_run: bool = False
+    ) -> replies.Learned:
+        """Have the model read what is new in the project. After `timeout` it goes on unwatched.
+
+        A dry run returns the texts that would be sent: with no project, for all that are in use.
+        """
+        return self._transport.request(requests.Learn(project_field(project), timeout, dry_run))
 
     def remember(
         self,

@@ -17,6 +17,7 @@ _WAITING_FIELDS: dict[type, str] = {
     requests.Brief: "timeout",
     requests.Changes: "timeout",
     requests.Memories: "timeout",
+    requests.Learn: "timeout",
     requests.ListEntries: "wait",
     requests.Lock: "timeout",
     requests.WaitForExtraction: "timeout",

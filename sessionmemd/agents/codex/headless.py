@@ -34,7 +34,7 @@ _SETTINGS = {
     "tools.experimental_request_user_input.enabled": False,
 }
 # No setting takes away the tools that a model's entry in the catalog asks for.
-_NO_TOOLS = {
+_NO_TOOLS: dict[str, object] = {
     "apply_patch_tool_type": None,
     "tool_mode": "direct",
     "experimental_supported_tools": [],

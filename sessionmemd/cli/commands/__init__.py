@@ -37,6 +37,7 @@ SECTIONS = MappingProxyType(
         "Change": (
             ("import", "import_"),
             ("compact", "notes"),
+            ("learn", "learn"),
             ("remember", "memory"),
             ("forget", "memory"),
             ("redact", "redact"),

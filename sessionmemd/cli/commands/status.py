@@ -63,12 +63,14 @@ def _summarize(figures: replies.Status) -> Iterator[tuple[str, *tuple[Span, ...]
 
 def _describe_model(model: replies.ModelFigures | None) -> list[Span]:
     if model is None:
-        return ["none: notes are made by rules alone"]
+        return ["none: notes and memory quote the conversation"]
     spent = f"{model.tokens_today:,} of {model.daily_tokens:,} tokens today"
     spans: list[Span] = [
-        f"{model.name}, ",
+        f"{model.name} for {' and '.join(model.tasks) or 'nothing'}, ",
         (spent, _alarm(model.tokens_today >= model.daily_tokens)),
     ]
+    if model.last_error:
+        spans.append((f"; {model.last_error}", "red"))
     if model.backoff_seconds:
         spans.append((f"; backing off for {format_duration(model.backoff_seconds)}", "red"))
     return spans

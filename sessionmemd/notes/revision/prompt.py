@@ -82,7 +82,7 @@ def parse_prompt(text: str) -> str:
 
 
 class PromptBuilder:
-    """`compose` blocks, touches nothing shared, and may be abandoned in its thread."""
+    """`compose` runs in a worker process."""
 
     def __init__(self, prompt: str, writable: Sequence[str], counter: TokenCounter) -> None:
         self.writable = tuple(writable)

@@ -3,9 +3,9 @@
 Any call that ends without a good answer, a cancelled one too, changes nothing and backs off.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
 
-import anyio
 from msgspec import Struct
 
 from sessionmemd.formats import Message
@@ -32,13 +32,16 @@ class ModelReviser:
         self._prompts = prompts
 
     async def revise(
-        self, notes: str, sections: Mapping[str, Sequence[str]], messages: Sequence[Message]
+        self,
+        notes: str,
+        sections: Mapping[str, Sequence[str]],
+        messages: Sequence[Message],
+        in_worker: Callable[[Callable[[], Prompt]], Awaitable[Prompt]],
     ) -> Revision:
         """Raises ModelError, at once while backing off. Cancelling it counts as a failure."""
         self._model.backoff.require_over()
-        request = await anyio.to_thread.run_sync(
-            self._prompts.compose, notes, sections, messages, self._room(), abandon_on_cancel=True
-        )
+        compose = partial(self._prompts.compose, notes, sections, messages, self._room())
+        request = await in_worker(compose)
         items = await self._call(request) if request.scope.sources else []
         return Revision(apply_answer(sections, items, request.scope), request.seen)
 

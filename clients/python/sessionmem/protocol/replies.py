@@ -291,6 +291,22 @@ class Memories(Struct, frozen=True):
     complete: bool = True
 
 
+class Learned(Struct, frozen=True):
+    """What a model did since the last such reply. `error` says why it stopped short.
+
+    A dry run gives the texts in `requests`, and their size in `tokens`.
+    """
+
+    added: int = 0
+    replaced: int = 0
+    rejected: int = 0
+    tokens: int = 0
+    complete: bool = False
+    sessions_left: int = 0
+    error: str | None = None
+    requests: list[str] = []
+
+
 class Brief(Struct, frozen=True):
     """`sessions` are those that it cites as S1, S2 and so on, and `memories` the ids that it shows.
 

@@ -8,7 +8,7 @@ from typing import Annotated, Generic, Literal, TypeAlias, TypeVar
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
 from sessionmem.protocol import replies
-from sessionmem.protocol.limits import BRIEF_SECONDS, MEMORIES_SECONDS, WAIT_SECONDS
+from sessionmem.protocol.limits import BRIEF_SECONDS, LEARN_SECONDS, MEMORIES_SECONDS, WAIT_SECONDS
 
 ReplyT = TypeVar("ReplyT", bound=Struct, covariant=True)
 
@@ -240,6 +240,12 @@ class Memories(Request[replies.Memories], tag="memories"):
     project: Project | None = None
     all: bool = False
     timeout: Seconds = MEMORIES_SECONDS
+
+
+class Learn(Request[replies.Learned], tag="learn"):
+    project: Project | None = None
+    timeout: Seconds = LEARN_SECONDS
+    dry_run: bool = False
 
 
 class Remember(Request[replies.Remembered], tag="remember"):

@@ -74,6 +74,11 @@ export class Client {
     return this.#transport.request("memories", { ...options, project });
   }
 
+  /** Have the model read what is new in the project. After `timeout` it goes on unwatched. */
+  learn(project: string, options: Options<"learn", "project"> = {}): Promise<Reply<"learn">> {
+    return this.#transport.request("learn", { timeout: 1800, ...options, project });
+  }
+
   /** Pin a text and return its id. With `everywhere`, give no project. A model is by "agent". */
   async remember(
     project: string | undefined,

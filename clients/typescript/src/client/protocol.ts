@@ -303,6 +303,19 @@ export interface Operations {
     request: { project?: string; all?: boolean; timeout?: number };
     reply: { memories: Memory[]; complete: boolean };
   };
+  learn: {
+    request: { project?: string; timeout?: number; dry_run?: boolean };
+    reply: {
+      added: number;
+      replaced: number;
+      rejected: number;
+      tokens: number;
+      complete: boolean;
+      sessions_left: number;
+      error: string | null;
+      requests: string[];
+    };
+  };
   remember: {
     request: {
       text: string;
