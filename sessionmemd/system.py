@@ -41,6 +41,20 @@ def sync_all(descriptor: int) -> None:
     os.fsync(descriptor)
 
 
+def ignores_case(path: str) -> bool:
+    """Tell whether the volume that holds `path`, or would, takes `a` for `A`. Most of a Mac's do.
+
+    Where no folder on the way can tell, it is taken to.
+    """
+    while (parent := os.path.dirname(path)) != path:
+        name = os.path.basename(path)
+        if name.swapcase() != name and os.path.exists(path):
+            other = os.path.join(parent, name.swapcase())
+            return os.path.exists(other) and os.path.samefile(path, other)
+        path = parent
+    return True
+
+
 def raise_descriptor_limit() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     for wanted in _DESCRIPTOR_LIMITS:

@@ -14,6 +14,7 @@ from sessionmemd.cli.exits import Inexact
 from sessionmemd.cli.invocation import all_sessions
 from sessionmemd.cli.periods import format_day
 from sessionmemd.cli.terminal import remark
+from sessionmemd.projects.paths import is_folder
 
 _SHORTEST_PREFIX = 8
 # A name of this length is probably one that a person chose, and is shown whole.
@@ -50,13 +51,25 @@ def find_project(client: Client, typed: str) -> str:
     text = name_project(typed)
     if os.path.isabs(text) or client.list_sessions(project=text, limit=1).sessions:
         return text
-    ending = "/" + text.rstrip("/")
-    projects = {listed.project or "" for listed in all_sessions(client)}
-    candidates = sorted(project for project in projects if project.endswith(ending))
-    if len(candidates) > 1:
-        message = f'"{typed}" could be {len(candidates):,} projects; give one of them whole'
-        raise Inexact(message, dict.fromkeys(candidates, ""))
-    return candidates[0] if candidates else text
+    return find_listed_project(client, typed)
+
+
+def find_listed_project(client: Client, typed: str, former: Iterable[str] = ()) -> str:
+    """Return the project that is called so, or whose name ends so. Those in use come first."""
+    text = name_project(typed)
+    if os.path.isabs(text):
+        return text
+    for includes_unused in False, True:
+        names = {each.project for each in client.projects(all=includes_unused)}.union(former)
+        candidates = sorted(name for name in names if text and _ends_in(name, text))
+        if text in names:
+            break
+        if len(candidates) > 1:
+            message = f'"{typed}" could be {len(candidates):,} projects; give one of them whole'
+            raise Inexact(message, dict.fromkeys(candidates, ""))
+        if candidates:
+            return candidates[0]
+    return text
 
 
 def name_project(typed: str) -> str:
@@ -102,7 +115,16 @@ class ShortNames:
 
 def short_project(project: str | None) -> str:
     """A project that is a folder goes by the folder's own name."""
-    return os.path.basename(project) if project and os.path.isabs(project) else project or ""
+    return _slashed(project).rpartition("/")[2] if project and is_folder(project) else project or ""
+
+
+def _ends_in(project: str, text: str) -> bool:
+    return is_folder(project) and _slashed(project).endswith("/" + text.rstrip("/"))
+
+
+def _slashed(folder: str) -> str:
+    """A session may have been recorded on Windows."""
+    return folder if folder.startswith("/") else folder.replace("\\", "/")
 
 
 def _id_of(name: str) -> str:

@@ -18,8 +18,6 @@ class Evidence:
         """Only an erasure takes evidence away."""
 
     async def erase(self, erasure: Erasure) -> None:
-        if erasure.project is not None:
-            await self._lists.remove(erasure.project)
         async with self._lists.changing_all() as change_each:
             cited = {name for stored in self._lists.stored() for name in stored.sessions()}
             left = {name: await self._entries(name) for name in cited & set(erasure.sessions)}

@@ -2,7 +2,7 @@
 
 import contextlib
 import hashlib
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from typing import TypeAlias
 
 import anyio
@@ -89,12 +89,23 @@ class Lists:
         async with self._writing:
             yield self._change_each
 
-    async def remove(self, project: str) -> None:
-        """Erase a project's list, with its pins."""
+    async def remove(self, keys: Iterable[str]) -> None:
+        """Erase the parts under these keys, with their pins."""
         async with self._writing:
-            for key in self._projects.keys_of(project):
-                await self._remove(_path(key))
-            self._announce(project)
+            await self._remove_parts(keys)
+
+    @contextlib.asynccontextmanager
+    async def taking_out(self, keys: Sequence[str]) -> AsyncIterator[list[StoredList]]:
+        """Give the parts under these keys, and erase them once the block has put them elsewhere."""
+        async with self._writing:
+            yield list(filter(None, (self._read(_path(key)) for key in keys)))
+            await self._remove_parts(keys)
+
+    async def restore(self, parts: Iterable[StoredList]) -> None:
+        """Put back what was taken out, beside what has come since. It is safe to repeat."""
+        async with self._writing:
+            for part in parts:
+                await self._write(self._part(part.project).merged_with(part))
 
     async def upgrade(self) -> None:
         """Turn version 1's files of pins into lists. After a crash, the next start goes on."""
@@ -142,6 +153,11 @@ class Lists:
         finally:
             self._known.pop(path, None)
             self._announce(self._projects.name_of(stored.project))
+
+    async def _remove_parts(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            await self._remove(_path(key))
+            self._announce(self._projects.name_of(key))
 
     async def _remove(self, path: str) -> None:
         self._known.pop(path, None)

@@ -89,6 +89,8 @@ class Projects:
         Its first key is that of the very place which was asked about.
         """
         found = await self._look_up(text)
+        if isinstance(found, Location) and self._displaces_another(found.place):
+            self.locator.keep(found)
         with contextlib.suppress(OSError):  # A full disk must not keep anybody from reading.
             await self.places.save()
         if isinstance(found, Location):
@@ -171,6 +173,11 @@ class Projects:
             if (place := self.places.at(above)) and not place.is_repository:
                 return place.key
         return found
+
+    def _displaces_another(self, place: Place) -> bool:
+        """Tell whether a new folder lies where a repository was, which must give up that name."""
+        is_new = self.places.get(place.key) is None
+        return is_new and paths.exists(place.root) and self.places.at(place.root) is not None
 
     def _by_name_alone(self, name: str) -> Project | None:
         """Return the project that is called so, unless it is for the folder to say."""

@@ -115,7 +115,7 @@ class Locator:
         first = same.first_commit if same else None
         if head and not first and not (same and same.head):
             first = await git.read_first_commit(checkout)
-        seen = Place("", checkout.root, remote=remote, first_commit=first)
+        seen = Place("", checkout.root, remote=remote, first_commit=first, head=head)
         for relative in self._relatives(seen):
             if relative.shared_dir not in under_way:
                 await self._identify(relative, under_way)
@@ -142,17 +142,20 @@ class Locator:
     async def _recognize(self, checkout: Checkout, seen: Place) -> Place | None:
         """Return the place that a clone with a new stamp carries on: restored, or cloned again."""
         before = self._places.at(seen.root)
-        if before and paths.comparable(before.root) == seen.root:
-            if not before.is_repository or (seen.remote and before.remote == seen.remote):
-                return before
-            if before.stamp is None and await git.has_commit(checkout, before.head):
-                return before
+        if before and paths.comparable(before.root) != seen.root:
+            before = None
+        if before and seen.remote and before.remote == seen.remote:
+            return before
+        if before and before.stamp is None and await git.has_commit(checkout, before.head):
+            return before
+        was_plain = before is not None and not before.is_repository
         for place in self._places:
-            is_alike = seen.first_commit and place.first_commit == seen.first_commit
-            is_missing = is_alike and not place.remote and not _is_in_place(place, seen.root)
+            if was_plain and place.root != seen.root:
+                continue
+            is_missing = _may_go_on_as(place, seen) and not _is_in_place(place, seen.root)
             if is_missing and await git.has_commit(checkout, place.head):
                 return place
-        return None
+        return before if was_plain else None
 
     def _follow_remote(self, changed: Place, remote: str) -> None:
         """The last clone to leave a remote takes along the places that are gone."""
@@ -160,6 +163,16 @@ class Locator:
         if not any(_is_in_place(other, changed.root) for other in others):
             for other in others:
                 self._places.put(structs.replace(other, remote=remote))
+
+
+def _may_go_on_as(place: Place, seen: Place) -> bool:
+    """A place with no remote is known by its commits. But a template gives many the same first."""
+    if place.remote or not seen.first_commit or place.first_commit != seen.first_commit:
+        return False
+    if place.head != place.first_commit or (seen.head == place.head and not seen.remote):
+        return True
+    has_its_name = os.path.basename(place.root) == os.path.basename(seen.root)
+    return has_its_name and not seen.remote
 
 
 def _is_one(place: Place) -> bool:

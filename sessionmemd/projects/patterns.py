@@ -3,10 +3,12 @@
 import contextlib
 import os
 import re
-import sys
+import unicodedata
 from collections import deque
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 
+from sessionmemd import system
 from sessionmemd.projects import paths
 
 _WILD = re.compile(r"[*?[]")
@@ -25,14 +27,20 @@ class Pattern:
         self._rest = text.removeprefix(self._start)
 
     def covers(self, folder: str) -> bool:
-        names = _names(folder)
-        return any(len(parts) in _advance(parts, names) for parts in self._spellings())
+        spellings = self._spellings()
+
+        def matches(split: Callable[[str], list[str]]) -> bool:
+            names = split(folder)
+            return any(len(parts) in _advance(parts, names) for parts in map(split, spellings))
+
+        return matches(_names) or (matches(_folded_names) and system.ignores_case(folder))
 
     def folders_on_disk(self) -> list[str]:
         """Return its matches and the folders just below, outside repositories. It blocks."""
         if not self._start.startswith("/"):
             return []
-        parts, found = _names(self._rest), []
+        split = _folded_names if system.ignores_case(self._start.rstrip("/")) else _names
+        parts, found = split(self._rest), []
         queue = deque([(self._start, _advance(parts, []), 0)])
         for _ in range(_MOST_FOLDERS):
             if not queue:
@@ -44,14 +52,14 @@ class Pattern:
                 if depth == _DEPTH_BELOW or os.path.exists(f"{folder}/.git"):
                     continue
             for name in _subfolders(folder):
-                if following := _advance(parts, _names(name), reached):
+                if following := _advance(parts, split(name), reached):
                     queue.append((os.path.join(folder, name), following, depth + is_covered))
         return found
 
-    def _spellings(self) -> list[list[str]]:
+    def _spellings(self) -> list[str]:
         """Its start may be a link, which may be made or changed at any time."""
         real = paths.real_folder(self._start) if self._start else ""
-        return [_names(f"{start}/{self._rest}") for start in {self._start, real}]
+        return [f"{start}/{self._rest}" for start in {self._start, real}]
 
 
 def _advance(parts: list[str], names: list[str], start: set[int] | None = None) -> set[int]:
@@ -79,9 +87,12 @@ def _advance(parts: list[str], names: list[str], start: set[int] | None = None) 
 def _names(path: str) -> list[str]:
     if paths.is_folder(path) and not path.startswith("/"):
         path = path.replace("\\", "/").lower()
-    elif sys.platform == "darwin":
-        path = path.lower()
-    return [name for name in path.split("/") if name]
+    # An editor and a file manager may spell the same accent differently.
+    return [name for name in unicodedata.normalize("NFC", path).split("/") if name]
+
+
+def _folded_names(path: str) -> list[str]:
+    return _names(path.casefold())
 
 
 def _subfolders(folder: str) -> list[str]:

@@ -17,6 +17,7 @@ from sessionmemd.memory.evidence import Evidence
 from sessionmemd.memory.learning.learner import Learner
 from sessionmemd.memory.lists import Lists
 from sessionmemd.memory.markers import Markers
+from sessionmemd.memory.removal import Remover
 from sessionmemd.memory.stored import EVERYWHERE
 from sessionmemd.model.caller import Model
 from sessionmemd.notes.builder import CheckpointBuilder
@@ -107,6 +108,7 @@ class Daemon:
             tools.model,
             self.exclusions,
         )
+        self.remover = Remover(self.registry, self.catalog, self.recorder, self.lists)
         self.channels: set[Channel] = set()
         self.budget = Budget(settings.limits.buffered_mb * _MIB, settings.limits.stall_seconds)
         self.waits = Waits(settings.limits.waiters)
@@ -122,7 +124,7 @@ class Daemon:
         self.registry.subscribe(self.briefing)
         self.lists.subscribe(self.markers.note_change)
         self.projects.places.subscribe(lambda: self.markers.note_change(EVERYWHERE))
-        # The last, since the others need the keys of a project that is being removed.
+        self.registry.subscribe(self.remover)
         self.registry.subscribe(self.recorder)
 
 

@@ -1,11 +1,13 @@
 """Deleting sessions. A session's subagents go wherever it goes. Each step is safe to repeat."""
 
+import contextlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 
 from sessionmemd.formats.fields import text_field
 from sessionmemd.sessions import folders, removals, trash
 from sessionmemd.sessions.catalog import Catalog, Filter
+from sessionmemd.sessions.catalog_row import Row
 from sessionmemd.sessions.erasures import Cause, Erasure
 from sessionmemd.sessions.lease import Peer
 from sessionmemd.sessions.registry import Registry
@@ -19,7 +21,6 @@ async def delete(
     *,
     purge: bool,
     header_id: str | None = None,
-    project: str | None = None,
 ) -> None:
     """Move the sessions to the trash. `purge` then empties it of all under their names.
 
@@ -35,13 +36,7 @@ async def delete(
 
     if is_late():
         return
-    for name in names:
-        with registry.visit(name) as session:
-            if session.lease.is_held_by(peer):
-                async with session.exclusive() as writer:
-                    await writer.notice_changes()
-            session.lease.check_write(peer)
-    async with registry.erasures.announcing(Erasure(Cause.REMOVED, tuple(names), project)):
+    async with deleting(registry, names, peer):
         # Subagents go first, so that a retry still finds those that are left by their parent.
         for name in reversed(names):
             with registry.visit(name) as session:
@@ -53,6 +48,23 @@ async def delete(
                     if purge:
                         copies = trash.trashed_copies(registry.disk, session.folder)
                         await trash.destroy(registry.disk, copies)
+
+
+@contextlib.asynccontextmanager
+async def deleting(registry: Registry, names: list[str], peer: Peer) -> AsyncIterator[None]:
+    """Announce the erasure that the block carries out, unless another client holds a lease."""
+    for name in names:
+        with registry.visit(name) as session:
+            if session.lease.is_held_by(peer):
+                async with session.exclusive() as writer:
+                    await writer.notice_changes()
+            session.lease.check_write(peer)
+    async with registry.erasures.announcing(Erasure(Cause.REMOVED, tuple(names))):
+        yield
+
+
+def parent_of(row: Row) -> str | None:
+    return row.parent or removals.parent_by_name(row.name)
 
 
 async def with_subagents(disk: Disk, catalog: Catalog, names: Iterable[str]) -> list[str]:

@@ -32,11 +32,8 @@ class Cause(StrEnum):
 
 
 class Erasure(Struct, frozen=True):
-    """`project` is set if a whole project was removed: its memories go too."""
-
     cause: Cause
     sessions: tuple[str, ...]
-    project: str | None = None
 
 
 Eraser: TypeAlias = Callable[[Erasure], Awaitable[None]]

@@ -21,7 +21,7 @@ from sessionmemd.formats.reading import record_in
 from sessionmemd.projects import paths
 from sessionmemd.projects.directory import MERGES, Projects
 from sessionmemd.projects.places import Place
-from sessionmemd.sessions import folders, rewrite
+from sessionmemd.sessions import folders, rewrite, trash
 from sessionmemd.sessions.commits import Change, Commit, FollowUp
 from sessionmemd.sessions.erasures import Erasure
 from sessionmemd.storage.disk import Disk
@@ -75,8 +75,7 @@ class Recorder:
         return functools.partial(self._record_quietly, commit.session)
 
     async def erase(self, erasure: Erasure) -> None:
-        if erasure.project is not None:
-            await self.projects.remove(self.projects.named(erasure.project))
+        """A record has no word of its conversation, and goes wherever its session's folder does."""
 
     async def record_of(self, folder: str) -> Record | None:
         """Return the record of the session in `folder`, made now if need be. None is no project."""
@@ -86,11 +85,11 @@ class Recorder:
 
     async def upgrade(self) -> None:
         """Place the sessions and pins of a release that knew a project only by its path."""
-        sessions = self._disk.list_folder(folders.SESSIONS)
+        sessions = [f"{folders.SESSIONS}/{n}" for n in self._disk.list_folder(folders.SESSIONS)]
+        sessions += trash.list_trash(self._disk)
         try:
             if sessions and self._disk.stat(MERGES) is None:
-                for name in sessions:
-                    folder = f"{folders.SESSIONS}/{name}"
+                for folder in sessions:
                     if self._load(folder) is None:
                         await self._record(folder, self._former_project(folder))
                 await self.projects.note_upgraded()

@@ -34,9 +34,16 @@ def list_trash(disk: Disk) -> list[str]:
     return [f"{TRASH}/{name}" for name in sorted(names)]
 
 
+def origin_of(trashed: str) -> str:
+    return SESSIONS + trashed.removeprefix(TRASH).rpartition(".")[0]
+
+
+def time_of(trashed: str) -> int:
+    return int(trashed.rpartition(".")[2])
+
+
 def trashed_copies(disk: Disk, folder: str) -> list[str]:
-    prefix = f"{TRASH}/{folder.rpartition('/')[2]}."
-    return [path for path in list_trash(disk) if path.startswith(prefix)]
+    return [path for path in list_trash(disk) if origin_of(path) == folder]
 
 
 async def destroy(disk: Disk, trashed: Iterable[str]) -> None:

@@ -217,15 +217,22 @@ class Client:
         request = requests.Forget(pin_id, project_field(project), undo=undo, by=by)
         self._transport.request(request)
 
-    def projects(self) -> list[replies.Project]:
-        """List the projects that have sessions or memories, the last used first."""
-        return (self._transport.request(requests.Projects())).projects
+    def projects(self, *, all: bool = False) -> list[replies.Project]:
+        """List those with sessions or memories, the last used first; with `all`, every one."""
+        return (self._transport.request(requests.Projects(all))).projects
 
     def merge_projects(
         self, project: Project, into: Project | None = None, *, undo: bool = False
     ) -> replies.Merged:
         """Make `project` part of `into`, or with `undo` a project of its own again."""
         request = requests.MergeProjects(project_field(project), project_field(into), undo)
+        return self._transport.request(request)
+
+    def delete_project(
+        self, project: Project, *, purge: bool = False, dry_run: bool = False, undo: bool = False
+    ) -> replies.ProjectContents:
+        """Move its sessions and memories to the trash, or with `undo` bring them back."""
+        request = requests.DeleteProject(project_field(project), purge, dry_run, undo)
         return self._transport.request(request)
 
     def redact(self, text: str, *, dry_run: bool = False) -> replies.Redacted:

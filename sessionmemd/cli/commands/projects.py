@@ -9,9 +9,8 @@ import click
 
 from sessionmem import Client, NotFound
 from sessionmem.protocol.replies import Project
-from sessionmemd.cli.exits import Inexact
 from sessionmemd.cli.invocation import Invocation, socket_option, through_socket
-from sessionmemd.cli.names import name_project, short_project
+from sessionmemd.cli.names import find_listed_project, short_project
 from sessionmemd.cli.periods import format_day
 from sessionmemd.cli.terminal import Span, Terminal, remark
 
@@ -97,12 +96,5 @@ def _whereabouts(project: Project) -> list[Span]:
 
 def _find(client: Client, typed: str) -> str:
     """Unlike other commands, this one also knows the names that projects had before a merge."""
-    text = name_project(typed)
-    names = [name for each in client.projects() for name in (each.project, *each.merged)]
-    candidates = [name for name in names if name.endswith("/" + text.rstrip("/"))]
-    if text in names or not candidates:
-        return text
-    if len(candidates) > 1:
-        message = f'"{typed}" could be {len(candidates):,} projects; give one of them whole'
-        raise Inexact(message, dict.fromkeys(candidates, ""))
-    return candidates[0]
+    merged = [name for each in client.projects() for name in each.merged]
+    return find_listed_project(client, typed, merged)

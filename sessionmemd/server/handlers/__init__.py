@@ -57,6 +57,7 @@ HANDLERS: Mapping[type, Handler] = MappingProxyType(
         requests.Forget: memory.forget,
         requests.Projects: projects.list_projects,
         requests.MergeProjects: projects.merge,
+        requests.DeleteProject: projects.delete,
         requests.Exclusions: projects.check_exclusions,
         requests.List: housekeeping.list_,
         requests.Usage: housekeeping.usage,

@@ -1,4 +1,4 @@
-"""Erasing: sessions, whole projects, and single texts."""
+"""Erasing: sessions, and single texts."""
 
 from sessionmem.protocol import replies, requests
 from sessionmemd.server.call import Call

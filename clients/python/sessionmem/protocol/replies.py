@@ -195,6 +195,18 @@ class Merged(Struct, frozen=True):
     changed: bool
 
 
+class ProjectContents(Struct, frozen=True):
+    """`sessions`, `subagents` and `memories` leave out those that are in the trash."""
+
+    project: str
+    folders: list[str]
+    sessions: list[str]
+    subagents: list[str]
+    memories: int
+    trashed_sessions: int
+    trashed_memories: int
+
+
 class Exclusions(Struct, frozen=True):
     problems: list[str]
 

@@ -153,12 +153,19 @@ class Usage(Request[replies.UsageReport], tag="usage"):
 
 
 class Projects(Request[replies.Projects], tag="projects"):
-    pass
+    all: bool = False
 
 
 class MergeProjects(Request[replies.Merged], tag="merge-projects"):
     project: Project
     into: Project | None = None
+    undo: bool = False
+
+
+class DeleteProject(Request[replies.ProjectContents], tag="delete-project"):
+    project: Project
+    purge: bool = False
+    dry_run: bool = False
     undo: bool = False
 
 

@@ -102,9 +102,17 @@ export class Client {
     return this.#transport.request("redact", { ...options, text });
   }
 
-  /** List the projects that have sessions or memories, the last used first. */
-  projects(): Promise<Reply<"projects">> {
-    return this.#transport.request("projects", {});
+  /** List those with sessions or memories, the last used first; with `all`, every one. */
+  projects(options: { all?: boolean } = {}): Promise<Reply<"projects">> {
+    return this.#transport.request("projects", options);
+  }
+
+  /** Move its sessions and memories to the trash, or with `undo` bring them back. */
+  deleteProject(
+    project: string,
+    options: Options<"delete-project", "project"> = {},
+  ): Promise<Reply<"delete-project">> {
+    return this.#transport.request("delete-project", { ...options, project });
   }
 
   /** Make `project` part of `into`, or with `undo` a project of its own again. */

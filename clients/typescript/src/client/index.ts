@@ -18,6 +18,7 @@ export type {
   Memory,
   Message,
   NewEntry,
+  Project,
   Reply,
   Role,
   Sampled,

@@ -332,7 +332,19 @@ export interface Operations {
     request: { id: string; project?: string; session?: string; undo?: boolean; by?: Author };
     reply: Nothing;
   };
-  projects: { request: Nothing; reply: { projects: Project[] } };
+  projects: { request: { all?: boolean }; reply: { projects: Project[] } };
+  "delete-project": {
+    request: { project: string; purge?: boolean; dry_run?: boolean; undo?: boolean };
+    reply: {
+      project: string;
+      folders: string[];
+      sessions: string[];
+      subagents: string[];
+      memories: number;
+      trashed_sessions: number;
+      trashed_memories: number;
+    };
+  };
   "merge-projects": {
     request: { project: string; into?: string; undo?: boolean };
     reply: { project: string; changed: boolean };
