@@ -116,7 +116,7 @@ class Remover:
         async with deleting.deleting(self._registry, names, peer):
             discarded = await self._discard(names, peer)
             await trash.destroy(self._disk, [*discarded, *holdings.trashed, *holdings.removals])
-        # By now no model is at work on those sessions, to write a list again.
+        # Last, so that it also takes what a model had learned until the sessions went.
         await self._lists.remove(holdings.project.keys)
 
     async def bring_back(self, holdings: Holdings) -> None:

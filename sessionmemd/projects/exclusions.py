@@ -45,15 +45,19 @@ class Exclusions:
 
     async def check(self, folder: str | None, recorded: GitState | None = None) -> None:
         """Raise Excluded for a working folder or a project's name, or else StorageError."""
-        self.require_settings()
-        if not (self._patterns and folder and paths.is_folder(folder)):
+        self._read()
+        if not ((self._patterns or self._fault) and folder and paths.is_folder(folder)):
+            self.require_settings()
             return
         real = paths.real_folder(folder)
         found = await self._projects.locator.locate(real, recorded or GitState())
-        if cause := await self._cause([folder, real], found):
+        cause = await self._cause([folder, real], found)
+        if cause or self._fault:
             # Once this worktree is gone, only its place can tell whose it was.
             with contextlib.suppress(OSError):
                 await self._projects.places.save()
+        self.require_settings()
+        if cause:
             through = "" if cause in (folder, real) else f", as part of {cause},"
             raise Excluded(f"{folder} is excluded{through} by `projects.exclude` in {self._file}")
 

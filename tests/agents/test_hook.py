@@ -236,6 +236,21 @@ def test_excluded_project_leaves_nothing_and_gets_nothing(user):
     assert "problem" not in health(user)
 
 
+def test_turns_wait_for_the_settings_to_load_and_only_the_allowed_then_arrive(user):
+    secret, blog = Session(user), Session(user, "blog", project="blog")
+    user.write(".config/sessionmemd/config.toml", '[projects]\nexlude = ["~/shop"]\n')
+    for session in secret, blog:
+        session.turn(RULE)
+        session.hook("SessionEnd")
+    assert "exlude" in user.run("doctor", code=1).stdout
+    assert list(user.data_dir.glob("sessions/*")) == []
+
+    user.write(".config/sessionmemd/config.toml", '[projects]\nexclude = ["~/shop"]\n')
+    assert RULE in Session(user, "next", project="blog").hook("SessionStart", source="startup")
+    with user.client() as client:
+        assert [row.session for row in client.list_sessions().sessions] == [blog.name]
+
+
 @pytest.mark.parametrize("text", ["", "[1]", '{"hook_event_name": "Stop", "transcript_path": 5}'])
 def test_bad_event_is_told_only_to_doctor(user, text):
     outcome = user.run("hook", input=text)

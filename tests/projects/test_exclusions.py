@@ -104,6 +104,17 @@ def test_a_purge_does_not_end_the_exclusion_of_a_removed_worktree(own_daemon, us
     assert not is_stored(user, user.claude_file("tree"))
 
 
+def test_a_worktree_that_came_and_went_during_a_fault_is_excluded_after_it(own_daemon, user):
+    user.init("secret")
+    user.add_worktree("secret", "tree")
+    own_daemon.config.write_text('[projects]\nexlude = ["~/secret"]\n')
+    file = user.claude_file("tree")
+    assert not user.store.ask("import", file=file)["ok"]
+    user.remove_worktree("secret", "tree")
+    exclude(own_daemon, "~/secret")
+    assert not is_stored(user, file)
+
+
 def test_case_counts_only_where_the_file_system_minds_it(own_daemon, user):
     (user.home / "clients/acme").mkdir(parents=True)
     exclude(own_daemon, "~/clients/Acme")
