@@ -89,7 +89,8 @@ class Recorder:
         sessions += trash.list_trash(self._disk)
         try:
             if sessions and self._disk.stat(MERGES) is None:
-                for folder in sessions:
+                # A project is named for the clone that was used first.
+                for folder in sorted(sessions, key=self._age_of):
                     if self._load(folder) is None:
                         await self._record(folder, self._former_project(folder))
                 await self.projects.note_upgraded()
@@ -211,6 +212,9 @@ class Recorder:
             await self.projects.places.save()
             if folders.peek_header(self._disk, folder) == header:
                 replace_unsynced(self._disk, f"{folder}/{REPOSITORY}", msgspec.json.encode(record))
+
+    def _age_of(self, folder: str) -> tuple[str, str]:
+        return text_field(folders.peek_header(self._disk, folder), "timestamp"), folder
 
     def _former_project(self, folder: str) -> str | None:
         """Only the old catalog's row knows the repository of a worktree that is gone."""
