@@ -76,6 +76,42 @@ def test_decision_is_back_after_a_compaction_in_pi(workstation):
     assert sent.count('"tool_use"') < len(steps)
 
 
+def sent_on_resuming(agent, session, prompt):
+    agent.model.script(prompt, says("Done."))
+    agent.resume(session, prompt)
+    return agent.model.request_for(prompt)
+
+
+def test_a_pin_outlasts_a_compaction_and_its_correction_is_heard_once(workstation):
+    user = workstation
+    user.set_up()
+    settings = user.home / ".pi/agent/settings.json"
+    small = {"compaction": {"keepRecentTokens": 100}}
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | small))
+    summary = says("SUMMARY: we talked.")
+    until_compacted = {
+        "claude": [calls("Bash", command="true").filling_the_context(), summary],
+        "codex": [runs("text(1)").filling_the_context(), summary],
+        "pi": [*[calls("bash", command="seq 3000")] * 5, says("Done.").filling_the_context()],
+    }
+    for name, replies in until_compacted.items():
+        agent = user.agents[name]
+        agent.work_in(user.home / name)
+        with user.client() as client:
+            pin = client.remember(agent.project, "We release on Tuesdays.")
+            session = agent.run("Hello.")
+            agent.model.script("Read the log", *replies)
+            agent.resume(session, "Read the log.")
+            sent = sent_on_resuming(agent, session, "Go on.")
+            assert "<sessionmemd-notes>" in sent or "was compacted into" in sent
+            assert sent.count("Tuesdays") == 1, name
+
+            client.remember(agent.project, "We release on Fridays.", replaces=pin)
+        for prompt in "And now?", "And then?":
+            sent = sent_on_resuming(agent, session, prompt)
+            assert (sent.count("No longer holds"), sent.count("Fridays")) == (1, 1), name
+
+
 def test_excluded_project_is_neither_stored_nor_told_anything(workstation):
     user = workstation
     user.set_up()

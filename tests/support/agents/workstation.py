@@ -3,8 +3,10 @@
 import shlex
 import subprocess
 import sys
-import sysconfig
 import venv
+from pathlib import Path
+
+import click
 
 from tests.support.agents.programs import ClaudeCode, Codex, Pi
 from tests.support.agents.user import User
@@ -23,7 +25,7 @@ def install_wheel(folder):
     subprocess.run(install, check=True, env={})
     # The .pth files in a borrowed folder are not read, so the checkout stays out of sight.
     (packages,) = folder.glob("venv/lib/*/site-packages")
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "borrowed.pth").write_text(str(Path(click.__file__).parents[1]))
     return str(python)
 
 
