@@ -22,6 +22,7 @@ from pathlib import Path
 
 TYPE_CHECKING = False  # Importing `typing` would take a tenth of the hook's time.
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any
 
 _VERSION = 1
@@ -122,6 +123,15 @@ class Reader:
 
     def drop(self) -> None:
         _remove(self._file)
+
+
+def forget_readers_in(folders: Sequence[str]) -> None:
+    """Leave no record that names one of these folders or projects."""
+    for file in folder().glob("told/*"):
+        project = _read(file).get("project", "")
+        real = Path(os.path.realpath(project) if os.path.isabs(project) else project)
+        if any(map(real.is_relative_to, folders)):
+            _remove(file)
 
 
 def forget_old_readers() -> None:

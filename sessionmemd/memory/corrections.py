@@ -62,7 +62,12 @@ class Corrections:
         return pin.id
 
     async def forget(self, project: str, memory_id: str, by: requests.Author) -> None:
-        memory = await self._find(project, memory_id, by)
+        try:
+            memory = await self._find(project, memory_id, by)
+        except NotFound:
+            if memory_id in self._lists.of(project).verdicts:
+                return  # It has ended, and its words are gone since.
+            raise
         if by == "user" or memory.state == "current":
             await self._judge(project, memory, Verdict("forgotten", _after(memory), by=by))
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 from sessionmem.protocol.errors import StorageError
 from sessionmem.protocol.replies import Memory
 from sessionmem.protocol.requests import Author
-from sessionmemd.memory.stored import FORMAT_VERSION, StoredList, pin_kind
+from sessionmemd.memory.stored import FORMAT_VERSION, StoredList, Verdict, pin_kind
 from sessionmemd.memory.union import distribute, union
 from sessionmemd.projects.directory import Projects
 from sessionmemd.storage.disk import Disk
@@ -36,6 +36,7 @@ class _PinOfVersion1(Struct, frozen=True):
 class _PinsOfVersion1(Struct, frozen=True):
     project: str
     pins: list[_PinOfVersion1] = []
+    forgotten: list[str] = []
 
 
 class Lists:
@@ -114,7 +115,9 @@ class Lists:
                 if old := read_document(self._disk, path, _PinsOfVersion1, 1):
                     project = old.project
                     pins = [Memory(p.id, p.text, pin_kind(p.by), p.by, p.time) for p in old.pins]
-                    upgraded = StoredList(FORMAT_VERSION, project, pins)
+                    gone = set(old.forgotten) - {pin.id for pin in pins}
+                    verdicts = dict.fromkeys(sorted(gone), Verdict("forgotten", 0))
+                    upgraded = StoredList(FORMAT_VERSION, project, pins, verdicts)
                     await self._write(self._part(project).merged_with(upgraded))
                     await self._remove(path)
             except (StorageError, OSError) as fault:

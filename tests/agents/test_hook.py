@@ -160,6 +160,26 @@ def test_a_change_is_heard_once_and_no_change_needs_no_daemon(user):
     assert user.processes() == []
 
 
+def test_erasing_leaves_no_word_in_the_list_or_the_hooks_records(user):
+    def holders(word):
+        files = (file for file in (user.home / ".local").rglob("*") if file.is_file())
+        return [file.name for file in files if word.encode() in file.read_bytes()]
+
+    session = Session(user, project="damsons")
+    os.mkdir(session.cwd)
+    user.run("restart")
+    with user.client() as client:
+        client.remember(session.cwd, "The door opens to quince-4471.")
+        assert "quince-4471" in session.hook("SessionStart", source="startup")
+        session.turn("Always say quince-4471 at the door.")
+        session.hook("SessionEnd")
+    assert len(json.loads(user.run("memories", session.cwd, "--json").stdout)["memories"]) == 2
+    user.run("redact", "--yes", input="quince-4471")
+    assert holders("quince-4471") == []
+    user.run("rm", "--project", session.cwd, "--purge", "--yes")
+    assert holders("damsons") == holders("door") == []
+
+
 def test_the_person_sees_how_many_memories_were_given(user):
     earlier, session = Session(user), Session(user, "later")
     earlier.turn(f"{RULE} Always use pnpm.")

@@ -147,6 +147,7 @@ def test_mcp_gives_none(planted):
         assert_clean(server.call("read_history", session=NAME), shows="password: [masked]")
         assert_clean(server.call("read_history", session=NAME, cursor="end"), shows="open with")
         assert_clean(server.call("project_brief"), shows="Fridays")
+        assert_clean(server.call("list_memories"), shows="Fridays")
 
 
 def test_a_new_session_is_told_none(planted):
@@ -158,6 +159,24 @@ def test_a_new_session_is_told_none(planted):
         "transcript_path": str(planted.user.home / ".claude/projects/shop/new.jsonl"),
     }
     assert_clean(planted.user.run("hook", input=json.dumps(event)).stdout, shows="Fridays")
+
+
+def test_a_compacted_session_is_told_none(planted):
+    event = {
+        "hook_event_name": "SessionStart",
+        "source": "compact",
+        "session_id": SESSION,
+        "cwd": str(planted.project),
+        "transcript_path": str(planted.user.home / f".claude/projects/shop/{SESSION}.jsonl"),
+    }
+    told = planted.user.run("hook", input=json.dumps(event)).stdout
+    assert_clean(told.partition("<sessionmemd-notes>")[0], shows="Fridays")
+    assert_clean(told, shows="vault with [masked]")
+
+
+def test_changes_hold_none(planted):
+    with planted.user.client() as client:
+        assert_clean(client.changes(planted.project, "{}", timeout=60).brief, shows="Fridays")
 
 
 def test_a_hand_over_holds_none(planted):

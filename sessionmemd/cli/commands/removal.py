@@ -14,6 +14,7 @@ from sessionmemd.cli.names import find_listed_project, require_whole_name
 from sessionmemd.cli.quantities import counted, format_size, parse_duration
 from sessionmemd.cli.questions import confirm
 from sessionmemd.cli.terminal import Terminal, remark
+from sessionmemd.integration.records import Reader, forget_readers_in
 
 _FOREVER_SECONDS = 1e12
 _FOLDERS_SHOWN = 10
@@ -69,6 +70,8 @@ def _remove_project(run: Invocation, client: Client, name: str, *, purge: bool, 
         _draw_contents(errors, held)
         confirm("Remove all of it for good?" if purge else "Move it to the trash?")
     gone = client.delete_project(held.project, purge=purge)
+    if purge:
+        forget_readers_in([held.project, *held.folders])
     _report(run, gone, "is gone for good. It had:" if purge else "is in the trash, with:")
     if not purge:
         undoing = shlex.join(["sessionmemd", "rm", "--project", held.project, "--undo"])
@@ -109,6 +112,8 @@ def _remove_sessions(run: Invocation, sessions: tuple[str, ...], purge: bool) ->
     fate = " is gone for good." if purge else " is in the trash."
     for chat in chats:
         chat.delete(purge=purge)
+        if purge:
+            Reader(chat.name).drop()
         if not run.wants_json:
             run.out.line((chat.name, "bold"), fate)
     if run.wants_json:
