@@ -40,6 +40,7 @@ check-packages check-floors check-without-linux: .venv/dev
 # The blocking Python client, from the asyncio one.
 generate: .venv/dev
 	$(BIN)/python clients/python/generate.py
+	$(BIN)/python clients/typescript/generate.py
 
 pictures: .venv/dev
 	$(BIN)/python docs/images/make_pictures.py

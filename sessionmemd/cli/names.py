@@ -1,7 +1,4 @@
-"""Sessions and projects, from the part of their names that a person types.
-
-A session's *id* is the last part of its name: `4f2a…` in `claude-code/4f2a…`.
-"""
+"""Sessions and projects, from the part of their names that a person types."""
 
 import contextlib
 import os
@@ -14,6 +11,7 @@ from sessionmemd.cli.exits import Inexact
 from sessionmemd.cli.invocation import all_sessions
 from sessionmemd.cli.periods import format_day
 from sessionmemd.cli.terminal import remark
+from sessionmemd.integration.short_ids import id_of, sessions_meant
 from sessionmemd.projects.paths import is_folder
 
 _SHORTEST_PREFIX = 8
@@ -79,10 +77,6 @@ def name_project(typed: str) -> str:
     return os.path.abspath(text) if is_path else text
 
 
-def is_named_by(name: str, prefix: str) -> bool:
-    return name.startswith(prefix) or _id_of(name).startswith(prefix)
-
-
 class ShortNames:
     """For each session, a short text that `find_session` takes for it."""
 
@@ -90,13 +84,13 @@ class ShortNames:
         self._starts = sorted(
             (start, listed.session, listed.parent or "")
             for listed in sessions
-            for start in {listed.session, _id_of(listed.session)}
+            for start in {listed.session, id_of(listed.session)}
         )
 
     def of(self, name: str) -> str:
         if len(name) <= _READABLE_NAME:
             return name
-        own_id = _id_of(name)
+        own_id = id_of(name)
         for length in range(_SHORTEST_PREFIX, len(own_id) + 1):
             if not (own_id[length - 1] in "- " or self._is_shared(own_id[:length], name)):
                 return own_id[:length]
@@ -127,27 +121,17 @@ def _slashed(folder: str) -> str:
     return folder if folder.startswith("/") else folder.replace("\\", "/")
 
 
-def _id_of(name: str) -> str:
-    return name.rpartition("/")[2]
-
-
 def _candidates(client: Client, typed: str) -> Sequence[Listed]:
-    """Return the sessions that `typed` is short for, and none if it is a whole name.
-
-    A subagent's name starts with its parent's, which is the one that is meant.
-    """
+    """Return the sessions that `typed` is short for, and none if it is a whole name."""
     try:
         with contextlib.suppress(InvalidSession):
             client.session(typed).describe()
         return []
     except (NotFound, BadRequest):
         sessions = all_sessions(client, order="updated") if typed else ()
-        matches = [listed for listed in sessions if is_named_by(listed.session, typed)]
-        if not matches:
-            raise
-    matches = [listed for listed in matches if _id_of(listed.session) == typed] or matches
-    names = {listed.session for listed in matches}
-    return [listed for listed in matches if listed.parent not in names]
+        if matches := sessions_meant(sessions, typed):
+            return matches
+        raise
 
 
 def _described(sessions: Iterable[Listed]) -> dict[str, str]:

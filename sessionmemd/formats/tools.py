@@ -32,7 +32,7 @@ _OWN_TOOL_NAMES = ("recall", "search_history", "read_history", "project_brief", 
 # Our own tools, under any prefix that an agent gives them.
 _OWN_TOOL = re.compile(rf"(?:^|__|[.:/]|sessionmemd?_)(?:{'|'.join(_OWN_TOOL_NAMES)})$")
 _OWN_COMMAND = re.compile(
-    r"(?:\S*/)?sessionmemd (?:search|brief|memories|notes|show)\b(?:>&|[^;&\n])*+\s*"
+    r"(?:\S*/)?sessionmemd (?:search|blame|brief|memories|notes|show)\b(?:>&|[^;&\n])*+\s*"
 )
 # The JSON of each call of our own holds one of these.
 OWN_CALL_HINTS = (*(name.encode() for name in _OWN_TOOL_NAMES), b"sessionmemd ")

@@ -60,6 +60,14 @@ class Checkout(Struct, frozen=True):
         return [paths.real_folder(worktree) for worktree in found]
 
 
+class Commit(Struct, frozen=True):
+    """`time` is the author's date. Of a commit that the repository lacks, only `id` is known."""
+
+    id: str
+    subject: str = ""
+    time: float | None = None
+
+
 def checkout_at(folder: str) -> Checkout | None:
     """Return the checkout whose top folder this is."""
     marker = f"{folder}/.git"
@@ -105,6 +113,15 @@ async def has_commit(checkout: Checkout, commit: str | None) -> bool:
     if not (commit and _COMMIT.fullmatch(commit)):
         return False
     return await _ask(checkout, "cat-file", "-t", commit) == "commit\n"
+
+
+async def read_commit(checkout: Checkout, revision: str) -> Commit | None:
+    """`revision` is anything that git takes for one commit, such as `HEAD~2`."""
+    options = "-1", "--no-show-signature", "--format=%H %at %s", "--end-of-options"
+    arguments = "log", *options, f"{without_surrogates(revision)}^{{commit}}", "--"
+    printed = await anyio.to_thread.run_sync(_run, checkout.own_dir, arguments)
+    found = re.match(r"(\w+) (\d+) (.*)", printed)
+    return Commit(found[1], found[3], int(found[2])) if found else None
 
 
 async def _ask(checkout: Checkout, *arguments: str) -> str:

@@ -90,6 +90,10 @@ def exists(folder: str) -> bool:
     return folder.startswith("/") and os.path.isdir(folder)
 
 
+def is_file(path: str) -> bool:
+    return path.startswith("/") and os.path.isfile(path)
+
+
 def is_everything(folder: str) -> bool:
     """The home folder and `/` are no project, even if dotfiles are kept in git there."""
     return folder in ("/", os.path.realpath(os.path.expanduser("~")))

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from sessionmemd.formats import Message
 from sessionmemd.search.coverage import cut_passages, read_entries
+from sessionmemd.search.deeds import Deed, read_deeds
 from sessionmemd.search.piece import Passage, Piece, Voice, output_id, speech_id
 from sessionmemd.search.terms import index_terms
 from sessionmemd.transcript.reader import Reader
@@ -30,13 +31,15 @@ class Rows(Struct, frozen=True):
     """What a batch adds to a shard's tables, in the form that SQLite takes in one call.
 
     `speech` and `output` are the members of a JSON object, from a piece's id to its terms, and
-    `pieces` those of an array. `words` has the terms that are no numbers, with spaces between them.
+    `pieces` and `deeds` those of an array. `words` has the terms that are no numbers, with spaces
+    between them.
     """
 
     counts: Counts = Counts()
     speech: bytes = b""
     output: bytes = b""
     pieces: bytes = b""
+    deeds: bytes = b""
     blocks: list[tuple[int, bytes]] = []
     words: bytes = b""
 
@@ -80,10 +83,16 @@ class _Batch:
         self._before = before
         self._turn = before.turns
         self._pieces: list[Piece] = []
+        self._deeds: list[Deed] = []
         self._speech = _Texts(_SPEECH_BLOCK_CHARS)
         self._output = _Texts(_OUTPUT_BLOCK_CHARS)
 
     def add_entry(self, entry_id: str, position: int, said: list[Message]) -> None:
+        self._deeds += (
+            Deed(act, subject, self._key, position, detail, call, entry_id, message.time)
+            for message in said
+            for act, subject, detail, call in read_deeds(message)
+        )
         passages = list(cut_passages(entry_id, said))
         self._turn += any(voice >= Voice.STATEMENT for voice, _, _ in passages)
         next_spoken = speech_id(self._key, self._turn)
@@ -121,6 +130,7 @@ class _Batch:
             speech=speech.members(),
             output=output.members(),
             pieces=msgspec.json.encode(self._pieces)[1:-1],
+            deeds=msgspec.json.encode(self._deeds)[1:-1],
             blocks=[(block, compress(msgspec.msgpack.encode(texts))) for block, texts in blocks],
             words=b" ".join([term for term in terms if _is_word(term)]),
         )

@@ -76,7 +76,7 @@ class Indexer:
         self._registry = registry
         self._disk = registry.disk
         self._catalog = catalog
-        self._index = index
+        self.index = index
         self._lanes = [_Lane(number) for number in range(SHARDS)]
         self._ticks = itertools.count()
         self._rounds = anyio.Semaphore(min((os.cpu_count() or 1) + 1, _MOST_ROUNDS_AT_ONCE))
@@ -96,7 +96,7 @@ class Indexer:
         await self._remove({shard_of(name) for name in erasure.sessions})
 
     async def discard(self, spoilt: Spoilt) -> None:
-        number = self._index.shards.index(spoilt.shard)
+        number = self.index.shards.index(spoilt.shard)
         log.warning("search index discarded", shards=[number])
         await self._remove([number])
 
@@ -104,7 +104,7 @@ class Indexer:
         """Tell whether all changes to the transcript are known. If not, they now are."""
         if name in self._lanes[shard_of(name)].behind:
             return True
-        indexed = self._index.get(name)
+        indexed = self.index.get(name)
         transcript = self._disk.stat(f"{folders.folder_of(name)}/{folders.TRANSCRIPT}")
         if transcript == (indexed and indexed.fingerprint):
             return True
@@ -125,12 +125,12 @@ class Indexer:
         await self._check_shards()
         if name is not None:
             self.is_current(name)
-        elif self._surveyed is None or len(self._index.by_key) <= SURVEYED_AT_ONCE:
+        elif self._surveyed is None or len(self.index.by_key) <= SURVEYED_AT_ONCE:
             await self._survey()
         else:
             if (listed := self._disk.stat(folders.SESSIONS)) != self._listed:
                 names = await self._catalog.names()
-                for other in names ^ {each.name for each in self._index.by_key.values()}:
+                for other in names ^ {each.name for each in self.index.by_key.values()}:
                     self.is_current(other)
                 self._listed = listed
             if time.monotonic() - self._surveyed > _SURVEY_SECONDS:
@@ -173,19 +173,19 @@ class Indexer:
         lane.work.fire()
 
     async def _check_shards(self) -> None:
-        async with self._index.locked():
-            touched = [n for n, shard in enumerate(self._index.shards) if not shard.is_untouched()]
+        async with self.index.locked():
+            touched = [n for n, shard in enumerate(self.index.shards) if not shard.is_untouched()]
         if touched:
             log.warning("search index discarded", shards=touched)
             await self._remove(touched)
 
     async def _survey(self) -> None:
-        async with self._index.locked():
-            known = {each.name for each in self._index.by_key.values()}
+        async with self.index.locked():
+            known = {each.name for each in self.index.by_key.values()}
         listed = self._disk.stat(folders.SESSIONS)
         present = await self._catalog.scan()
         for found in sorted(present, key=lambda found: found.fingerprint.mtime_ns):
-            indexed = self._index.get(found.name)
+            indexed = self.index.get(found.name)
             if found.fingerprint != (indexed and indexed.fingerprint):
                 self.is_current(found.name)
         for name in known - {found.name for found in present}:
@@ -195,15 +195,15 @@ class Indexer:
     async def _remove(self, numbers: Collection[int]) -> None:
         """A shard that is not open yet cannot tell its sessions. The first survey finds them."""
         with anyio.CancelScope(shield=True):
-            async with self._index.lock:
+            async with self.index.lock:
                 for number in numbers:
                     lane = self._lanes[number]
                     lane.removals += 1
-                    lane.lost.update(self._index.sessions[number])
-                    for name in self._index.sessions[number]:
+                    lane.lost.update(self.index.sessions[number])
+                    for name in self.index.sessions[number]:
                         self._mark(name)
-                    self._index.remove(number)
-            await self._index.sync_removals()
+                    self.index.remove(number)
+            await self.index.sync_removals()
 
     async def _keep_up(self, lane: _Lane) -> None:
         delay = _GATHER_SECONDS
@@ -245,7 +245,7 @@ class Indexer:
 
     async def _round(self, lane: _Lane) -> list[str]:
         """Return the sessions that are now indexed as far as they went when the round began."""
-        async with self._index.locked():
+        async with self.index.locked():
             removals = lane.removals
         lane.touched.clear()
         batches: list[tuple[Indexed, Rows]] = []
@@ -261,7 +261,7 @@ class Indexer:
             except (NoSession, InvalidSession, OSError) as error:
                 if getattr(error, "errno", None) in (errno.EMFILE, errno.ENFILE, errno.ESTALE):
                     raise
-                if self._index.get(name):
+                if self.index.get(name):
                     raise _Diverged from None
                 finished.append(name)  # One transcript that cannot be read must not hide others.
                 continue
@@ -271,11 +271,11 @@ class Indexer:
                 lane.behind = {name: lane.behind.pop(name)} | lane.behind
             if (room := room - size) <= 0:
                 break
-        async with self._index.locked():
+        async with self.index.locked():
             if lane.removals != removals:
                 return []
             if batches:
-                await self._index.add(lane.number, batches)
+                await self.index.add(lane.number, batches)
         return finished
 
     def _by_urgency(self, names: Iterable[str]) -> list[str]:
@@ -285,14 +285,14 @@ class Indexer:
     def _start_of(self, view: View, taken: set[int]) -> Indexed:
         """Return how far the session is indexed."""
         name = view.session.name
-        if indexed := self._index.get(name):
+        if indexed := self.index.get(name):
             entries = indexed.entries
             if entries > view.count or view.digest_of_first(entries) != indexed.digest:
                 raise _Diverged
             return indexed
         header = read_value(view.index.header or b"") or {}
         started = (epoch_milliseconds(text_field(header, "timestamp")) or 0) / 1000
-        return Indexed(name, self._index.new_key(name, started, taken))
+        return Indexed(name, self.index.new_key(name, started, taken))
 
     async def _read_batch(
         self, view: View, indexed: Indexed, positions: range

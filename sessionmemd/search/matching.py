@@ -41,11 +41,11 @@ class Matches:
     """`query` has the words that occur, as they occur. `required` is None if nothing was quoted."""
 
     query: Query
-    presences: list[set[int]]
-    rarities: list[float]
-    with_phrase: set[int]
-    required: set[int] | None
-    corrections: dict[str, str]
+    presences: list[set[int]] = field(default_factory=list)
+    rarities: list[float] = field(default_factory=list)
+    with_phrase: set[int] = field(default_factory=set)
+    required: set[int] | None = None
+    corrections: dict[str, str] = field(default_factory=dict)
 
 
 class Matcher:
@@ -65,14 +65,15 @@ class Matcher:
         shards = len(self._keys) or 1
         self._most = {table: max(most // shards, limit) for table, most in _MOST_MATCHES.items()}
 
-    async def match(self, query: Query) -> Matches:
+    async def match(self, query: Query, spelt_right: Collection[str] = ()) -> Matches:
+        """`spelt_right` are words that occur outside the index."""
         found: dict[str, Presence] = {}
         corrections: dict[str, str] = {}
         quoted = {term for spelling in query.quoted.values() for term in spelling.terms.split()}
         tries = _MOST_CORRECTIONS
         for word in query.words:
             presence = await self._find(word)
-            if not presence.pieces and word.text not in quoted:
+            if not presence.pieces and word.text not in (*quoted, *spelt_right):
                 tries -= may_be_misspelt(word.text)
                 if other := await self._find_in_its_place(word, query, may_respell=tries >= 0):
                     presence, corrections[word.typed] = other, other.word.typed

@@ -1,14 +1,18 @@
 """One pass over the index: match the words, score the pieces, and choose the hits with answers."""
 
+import functools
+
 from msgspec import Struct
 
 from sessionmemd.search.answers import find_reply
+from sessionmemd.search.conclusions import put_conclusions_first
 from sessionmemd.search.matching import Matches
 from sessionmemd.search.piece import Piece
 from sessionmemd.search.reading import Reading
 from sessionmemd.search.scoring import Scorer
 from sessionmemd.search.selection import choose_hits
 from sessionmemd.search.shard import Indexed
+from sessionmemd.search.snippet import Snippet
 from sessionmemd.storage.pacing import Pacer
 
 # So many more matches than there are to be hits have their text read.
@@ -31,13 +35,17 @@ async def rank(found: Matches, reading: Reading, limit: int) -> list[Ranked]:
         scorer.refine(match, reading.text(match.piece))
         await pacer.yield_if_due()
 
-    def worth(piece: Piece) -> float:
-        return reading.text(piece).snippet(query.words, found.rarities).worth
+    @functools.cache
+    def snippet(piece: Piece) -> Snippet:
+        return reading.text(piece).snippet(query.words, found.rarities)
 
+    hits = choose_hits(shortlist, limit + _RUNNERS_UP, query.is_question)
     ranked = []
-    for match in choose_hits(shortlist, limit, query.is_question):
+    for match in put_conclusions_first(hits, lambda piece: snippet(piece).text)[:limit]:
         reply = find_reply(reading, match.piece)
-        ranked.append(Ranked(match.piece, max(reply, key=worth, default=None)))
+        ranked.append(
+            Ranked(match.piece, max(reply, key=lambda piece: snippet(piece).worth, default=None))
+        )
         await pacer.yield_if_due()
     return ranked
 

@@ -38,6 +38,12 @@ class Reading:
         found = self._shard(ids[0]).pieces_between(*ids, _MOST_PIECES)
         return list(filter(self._is_on_branch, found))
 
+    def prompts(
+        self, key: int, most: int, before: int | None = None, until: float | None = None
+    ) -> list[Piece]:
+        """Return how the last prompts before a position or a time begin, latest first."""
+        return self._shard(key << KEY_SHIFT).prompts(key, most, before, until)
+
     def passage(self, piece: Piece) -> Passage:
         shard = self._shard(piece.id)
         if piece.block not in self._blocks:

@@ -55,12 +55,17 @@ _MOST_REPLIES = 3
 
 
 class Match(Struct, gc=False):
-    """A piece that may be a hit. `words` has a bit for each word of the query that it has."""
+    """A piece that may be a hit. `words` has a bit for each word of the query that it has.
+
+    `before` has those of the turn before it, and `around` those of all the turns nearby.
+    """
 
     piece: Piece
     words: int
     tier: int
     score: float
+    before: int = 0
+    around: int = 0
 
     @property
     def entry(self) -> tuple[int, int]:
@@ -212,6 +217,8 @@ class Scorer:
         for bit, said in dialogue.said.items():
             own = float(match.words >> bit & 1)
             around = sum(said[near] for near in said if near in window and near != turn)
+            match.before |= (turn - 1 in said) << bit
+            match.around |= (around > 0) << bit
             shares = [own, _SHARE_OF_THE_WINDOW * around / (around + 0.5)]
             shares += [
                 share * said.get(turn + distance, 0.0)

@@ -4,6 +4,7 @@
     speech, output   FTS5 tables without content: which pieces have a term, and where
     pieces           the facts on each piece
     blocks           the pieces' text, compressed
+    deeds            the files that entries changed and the commits that they made, for `blame`
     words            the vocabulary, for other forms and spellings of a word
 
 No row is ever deleted, because FTS5 keeps a deleted row's terms until it merges, and SQLite keeps
@@ -28,7 +29,8 @@ from msgspec import Struct
 from sessionmem.protocol.errors import StorageError
 from sessionmem.protocol.replies import Role
 from sessionmemd.search.batches import Counts, Rows
-from sessionmemd.search.piece import KEY_SHIFT, Passage, Piece
+from sessionmemd.search.deeds import Act, Deed
+from sessionmemd.search.piece import KEY_SHIFT, PIECES_OF_A_TURN, Passage, Piece, speech_id
 from sessionmemd.storage.fingerprint import Fingerprint
 
 Table: TypeAlias = Literal["speech", "output"]
@@ -44,12 +46,11 @@ _SCHEMA = f"""
     CREATE TABLE pieces (id INTEGER PRIMARY KEY, {", ".join(Piece.__struct_fields__[1:])});
     CREATE TABLE blocks (id INTEGER PRIMARY KEY, passages BLOB);
     CREATE TABLE words (word TEXT PRIMARY KEY) WITHOUT ROWID;
+    CREATE TABLE deeds ({", ".join(Deed.__struct_fields__)});
+    CREATE INDEX deeds_by_subject ON deeds (subject, act);
     PRAGMA user_version = {_FORMAT_VERSION};
     COMMIT;
 """
-_PIECE_FROM_JSON = ", ".join(
-    f"json_extract(value, '$[{column}]')" for column in range(len(Piece.__struct_fields__))
-)
 _SPOILT = (
     sqlite3.SQLITE_CORRUPT,
     sqlite3.SQLITE_NOTADB,
@@ -150,10 +151,14 @@ class Shard:
                         " SELECT CAST(key AS INTEGER), value FROM json_each(?)",
                         [f"{{{_joined(members)}}}"],
                     )
-                database.execute(
-                    f"INSERT INTO pieces SELECT {_PIECE_FROM_JSON} FROM json_each(?)",
-                    [f"[{_joined(each.pieces for each in rows)}]"],
-                )
+                for table, kind, members in (
+                    ("pieces", Piece, [each.pieces for each in rows]),
+                    ("deeds", Deed, [each.deeds for each in rows]),
+                ):
+                    database.execute(
+                        f"INSERT INTO {table} SELECT {_columns_of(kind)} FROM json_each(?)",
+                        [f"[{_joined(members)}]"],
+                    )
                 database.execute(
                     "INSERT OR IGNORE INTO words SELECT value FROM json_each(?) ORDER BY value",
                     [_json(words)],
@@ -213,6 +218,29 @@ class Shard:
     def pieces_between(self, first: int, stop: int, most: int) -> list[Piece]:
         wanted = "SELECT * FROM pieces WHERE id >= ? AND id < ? ORDER BY id LIMIT ?"
         return [Piece(*row) for row in self._select(wanted, [first, stop, most])]
+
+    def prompts(self, key: int, most: int, before: int | None, until: float | None) -> list[Piece]:
+        """Return the first pieces of a session's last prompts and approved plans, latest first."""
+        wanted = f"""
+            SELECT * FROM pieces WHERE id >= ? AND id < ? AND id % {PIECES_OF_A_TURN} = 0
+            AND role != 'assistant' AND ifnull(position < ?, true) AND ifnull(time <= ?, true)
+            ORDER BY id DESC LIMIT ?
+        """
+        values = [speech_id(key, 0), key + 1 << KEY_SHIFT, before, until, most]
+        return [Piece(*row) for row in self._select(wanted, values)]
+
+    def deeds(self, acts: Iterable[Act], subject: str) -> list[Deed]:
+        """Leave out those whose call came to nothing."""
+        wanted = f"""
+            SELECT * FROM deeds WHERE subject = ? AND act IN (SELECT value FROM json_each(?))
+            AND (act = {Act.COMMIT_REPORT} OR NOT EXISTS (
+                SELECT * FROM deeds AS failure
+                WHERE failure.subject = deeds.call AND failure.key = deeds.key
+                AND (failure.act = {Act.REFUSED}
+                     OR failure.act = {Act.EXITED} AND deeds.act = {Act.EDIT})
+            ))
+        """
+        return [Deed(*row) for row in self._select(wanted, [subject, _json(acts)])]
 
     def block(self, block: int) -> dict[int, Passage]:
         found = self._select("SELECT passages FROM blocks WHERE id = ?", [block])
@@ -293,6 +321,11 @@ class Shard:
             f"the search index {self.path} cannot be used: {error}; "
             "see to that (`sessionmemd prune` frees space) and retry"
         )
+
+
+def _columns_of(kind: type[Struct]) -> str:
+    columns = range(len(kind.__struct_fields__))
+    return ", ".join(f"json_extract(value, '$[{column}]')" for column in columns)
 
 
 def _joined(members: Iterable[bytes]) -> str:

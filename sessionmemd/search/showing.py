@@ -1,19 +1,32 @@
-"""From a piece of the index to the snippet that a hit shows, with or without its secrets."""
+"""From pieces of the index to the snippets that are shown, with or without their secrets."""
 
+import contextlib
+from collections.abc import Collection, Mapping, Sequence
+
+import anyio
 from msgspec import Struct
+from msgspec.structs import replace
 
+from sessionmem.protocol.errors import InvalidSession
 from sessionmemd.masking import MASK, Masker, visible
-from sessionmemd.search.matching import Matches
 from sessionmemd.search.piece import Piece
+from sessionmemd.search.query import Word
 from sessionmemd.search.reading import Reading
 from sessionmemd.search.snippet import Text
+from sessionmemd.sessions.catalog import Catalog
+from sessionmemd.sessions.registry import Registry
+from sessionmemd.sessions.session import NoSession
+from sessionmemd.transcript.reader import FileChanged
+from sessionmemd.workers.pool import Job, Overrun
 
 _LONGEST_SECRET = 8192
+_SESSIONS_AT_ONCE = 3
 
 
 class Excerpt(Struct, frozen=True):
     """A piece's text, with that around it, which may reveal a secret in it."""
 
+    session: str
     entry_id: str
     text: str
     before: str = ""
@@ -23,16 +36,65 @@ class Excerpt(Struct, frozen=True):
 def read_excerpt(reading: Reading, piece: Piece, will_be_masked: bool) -> Excerpt:
     passage = reading.passage(piece)
     around = reading.around(piece, _LONGEST_SECRET) if will_be_masked else ()
-    return Excerpt(passage.entry_id, passage.text, *around)
+    return Excerpt(reading.name_of(piece), passage.entry_id, passage.text, *around)
 
 
-def cut_snippet(excerpt: Excerpt, masker: Masker | None, found: Matches) -> str:
-    """It is masked before it is cut, as half a key has no shape."""
-    text = _masked(excerpt, masker) if masker else excerpt.text
-    return Text(text).snippet(found.query.words, found.rarities).text
+class Snippets:
+    def __init__(self, registry: Registry, catalog: Catalog) -> None:
+        self._registry = registry
+        self._catalog = catalog
+
+    async def cut(
+        self,
+        excerpts: Collection[Excerpt],
+        mask: bool,
+        words: Sequence[Word] = (),
+        worths: Sequence[float] = (),
+    ) -> dict[Excerpt, str]:
+        """Bring the sessions' rows up to date too. A session that has gone gets no snippet."""
+        maskers: dict[str, Masker | None] = {}
+        waiting = list({excerpt.session for excerpt in excerpts})
+
+        async def prepare() -> None:
+            while waiting:
+                name = waiting.pop()
+                await self._catalog.refresh(name)
+                with contextlib.suppress(NoSession, InvalidSession, FileChanged, Overrun):
+                    maskers[name] = await self._masker_of(name) if mask else None
+
+        try:
+            async with anyio.create_task_group() as tasks:
+                for _ in range(_SESSIONS_AT_ONCE if mask else 1):
+                    tasks.start_soon(prepare)
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+        shown = [excerpt for excerpt in excerpts if excerpt.session in maskers]
+        if not shown:
+            return {}
+        spelt = [replace(word, forms=None) for word in words]  # A stemmer cannot be pickled.
+        job = Job("search", None)
+        snippets = await self._registry.workers.run(job, _cut_all, shown, maskers, spelt, worths)
+        return dict(zip(shown, snippets, strict=True))
+
+    async def _masker_of(self, name: str) -> Masker:
+        with self._registry.visit(name) as session, await session.read() as view:
+            return await view.masker()
 
 
-def _masked(excerpt: Excerpt, masker: Masker) -> str:
+def _cut_all(
+    excerpts: list[Excerpt],
+    maskers: Mapping[str, Masker | None],
+    words: Sequence[Word],
+    worths: Sequence[float],
+) -> list[str]:
+    """Text is masked before it is cut, as half a key has no shape."""
+    texts = (_masked(excerpt, maskers[excerpt.session]) for excerpt in excerpts)
+    return [Text(text).snippet(words, worths).text for text in texts]
+
+
+def _masked(excerpt: Excerpt, masker: Masker | None) -> str:
+    if masker is None:
+        return excerpt.text
     before, text, after = map(visible, (excerpt.before, excerpt.text, excerpt.after))
     parts, shown_from = [], 0
     for start, end in masker.find(before + text + after):

@@ -27,10 +27,12 @@ from sessionmemd.notes.tokens import TokenCounter
 from sessionmemd.notes.worker import Worker
 from sessionmemd.projects.directory import Projects
 from sessionmemd.projects.exclusions import Exclusions
+from sessionmemd.search.blame import Blamer
 from sessionmemd.search.finder import Finder
 from sessionmemd.search.index import INDEX_FOLDER, Index
 from sessionmemd.search.indexer import Indexer
 from sessionmemd.search.leftovers import remove_earlier_indexes
+from sessionmemd.search.showing import Snippets
 from sessionmemd.server.channel import Budget, Channel
 from sessionmemd.server.disk_use import DiskUse
 from sessionmemd.server.metrics import Metrics
@@ -90,7 +92,9 @@ class Daemon:
         self.compactor = Compactor(self.worker, settings.compact)
         self.index = Index(Path(disk.absolute(INDEX_FOLDER)), settings.storage.fsync)
         self.indexer = Indexer(self.registry, self.catalog, self.index)
-        self.finder = Finder(self.registry, self.catalog, self.index, self.indexer)
+        snippets = Snippets(self.registry, self.catalog)
+        self.finder = Finder(self.workers, self.catalog, self.indexer, snippets)
+        self.blamer = Blamer(self.catalog, self.indexer, snippets)
         self.lists = Lists(disk, self.projects)
         self.markers = Markers(disk)
         self.collector = Collector(self.registry)

@@ -31,6 +31,7 @@ async def test_the_official_client_lists_and_calls_the_tools(daemon, chat, tmp_p
     assert {name: tool.annotations.read_only_hint for name, tool in tools.items()} == {
         "search_history": True,
         "read_history": True,
+        "blame": True,
         "project_brief": True,
         "list_memories": True,
         "remember": False,

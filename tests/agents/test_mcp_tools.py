@@ -53,6 +53,31 @@ def test_a_hit_is_dated_and_leads_to_the_answer(server, ours):
     assert "  It shares a port." in server.call("read_history", session=session, around=hit)
 
 
+def test_short_ids_are_accepted_if_they_name_one_thing_in_reach(server, client, shop):
+    for name, place in ("a/7d31f0aa", {"cwd": str(shop)}), ("b/7d31f0ab", {"cwd": str(shop)}):
+        client.session(name).create(**place)
+        client.session(name).append_many([user("Fire it", id="c0ffee"), user("Glaze", id="c0de")])
+    client.session("c/7d31f0aa99").create(project="bakery")
+
+    assert "Glaze" in server.call("read_history", session="7d31f0aa", around="[c0f]")
+    assert "Glaze" in server.call("read_history", session="b/7d")
+    assert "2 entries start" in server.refusal("read_history", session="7d31f0aa", around="c0")
+    several = server.refusal("read_history", session="7d31")
+    assert ("b/7d31f0ab" in several, "c/7d31" in several) == (True, False)
+
+
+def test_a_search_shows_answers_memories_and_spellings(server, ours, client, shop):
+    ours.append_many([user("Why does the spectrometer drift?"), assistant("A loose lens.")])
+    pin = client.remember(shop, "Recalibrate the spectrometer weekly.")
+
+    found = server.call("search_history", query="spectrometer")
+
+    assert ": A loose lens." in found
+    assert field("memory", found) == [pin]
+    assert '"spectrometer" was searched' in server.call("search_history", query="spectormeter")
+    client.forget(shop, pin)
+
+
 def test_a_search_is_narrowed_by_role_and_days(server, ours):
     ours.append(user("Order more solder", id="asked", timestamp="2026-03-09T23:59:00Z"))
     ours.append(assistant("The solder is ordered", id="done", timestamp="2026-03-10T00:01:00Z"))

@@ -151,7 +151,8 @@ def test_search_groups_hits_by_session_and_marks_the_words(store):
 
 def test_search_gives_a_pipe_two_lines_for_each_hit(store):
     printed = store("search", "feed", "--project", "old/blog", "--role", "user").stdout
-    assert printed == f"{SECOND} u\n  [2026-02-10 · user · Add a feed] Add a feed\n"
+    said = "[2026-02-10 · user · Add a feed] Add a feed → [answer a] Done: Add a feed"
+    assert printed == f"{SECOND} u\n  {said}\n"
 
 
 @pytest.mark.parametrize(

@@ -155,8 +155,8 @@ def test_search_of_all_sessions_can_cover_all_branches(cli, chat, name):
     chat.append_message("user", f"wombat {name}")
     chat.set_leaf(None)
 
-    assert cli.json("search", "wombat", name)["hits"] == []
-    assert len(cli.json("search", "wombat", name, "--all-branches")["hits"]) == 1
+    assert cli.json("search", name[5:])["hits"] == []
+    assert len(cli.json("search", name[5:], "--all-branches")["hits"]) == 1
 
 
 def test_search_finds_what_compact_dropped(cli, chat, name):

@@ -2,11 +2,13 @@
 
 import json
 import re
+import runpy
 import signal
 from pathlib import Path
 
 import pytest
 
+from sessionmemd.integration.mcp.tools import TOOLS
 from sessionmemd.notes.extractor import PREAMBLE
 from tests.support.pi_cli import CONTEXT_WINDOW, RESERVE_TOKENS, PiHome
 from tests.support.pi_model import OVERFLOW, ScriptedModel, calls, says, text_of
@@ -286,7 +288,27 @@ def test_recall_can_be_left_out(home, model, private):
 
     assert home.print_mode("--exclude-tools", "recall", FIRST_REQUEST).returncode == 0
 
-    assert tools_offered(model) == {"read", "bash", "edit", "write"}
+    assert tools_offered(model) == {"read", "bash", "edit", "write", *TOOLS}
+
+
+def test_the_list_of_tools_is_that_of_the_mcp_server():
+    generate = runpy.run_path(str(Path(__file__).parents[2] / "clients/typescript/generate.py"))
+
+    assert json.loads(generate["FILE"].read_text()) == generate["list_tools"](), "make generate"
+
+
+def test_the_model_has_the_tools_of_the_mcp_server(home, model, private):
+    client = private.start().client()
+    pi = home.rpc_mode()
+    model.script.append(calls("write", path="reader.py", content="pass"))
+    pi.prompt(FIRST_REQUEST)
+
+    assert "never touch vendor/" in recalled(pi, model, "search_history", query="parser")
+    assert "Rename the parser" in recalled(pi, model, "blame", target="reader.py")
+    assert "will be told" in recalled(pi, model, "remember", text="The reader streams.")
+    pins = [each.text for each in client.memories(home.work).memories if each.by == "agent"]
+    assert pins == ["The reader streams."]
+    assert "there is no session" in recalled(pi, model, "read_history", session="nobody")
 
 
 def test_pins_are_announced_outlast_compactions_and_their_changes_are_told_once(

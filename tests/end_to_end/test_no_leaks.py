@@ -110,6 +110,10 @@ def planted():
         ("ls", "Ledger with [masked]"),
         ("ls --long", "Check the ledger with [masked]"),
         ("search ledger -n 50", "sign in to the ledger with [masked]"),
+        (
+            "blame ledger.py",
+            "The password is [masked]. Never push the ledger on Fridays. [private]",
+        ),
         ("search safe", "ledger safe"),
         (f"search {ARGUMENT}", "refused [masked]"),
         (f"show {NAME}", "Fridays. [private]"),
@@ -144,6 +148,7 @@ def test_mcp_gives_none(planted):
         assert_clean(server.call("search_history", query=""), shows="Ledger with [masked]")
         assert_clean(server.call("search_history", query=ARGUMENT), shows="ledger [masked]")
         assert_clean(server.call("search_history", query="account"), shows="account [masked]")
+        assert_clean(server.call("blame", target="ledger.py"), shows="password is [masked]")
         assert_clean(server.call("read_history", session=NAME), shows="password: [masked]")
         assert_clean(server.call("read_history", session=NAME, cursor="end"), shows="open with")
         assert_clean(server.call("project_brief"), shows="Fridays")

@@ -34,7 +34,7 @@ def test_a_search_of_all_sessions_says_if_it_could_not_catch_up(tmp_path, monkey
     with running(SimulatedDisk(tmp_path)) as store:
         store.ok("append", session="chat", entries=[user("needle " * 500)] * 400)
         with monkeypatch.context() as patch:
-            patch.setattr("sessionmemd.search.finder._CATCH_UP_SECONDS", 0)
+            patch.setattr("sessionmemd.search.consulting._CATCH_UP_SECONDS", 0)
             assert not store.ok("search", query="needle")["complete"]
         assert store.ok("search", query="needle")["complete"]
 

@@ -123,6 +123,21 @@ class Client:
         )
         return HitList.from_reply(self._transport.request(request))
 
+    def blame(
+        self,
+        target: str | os.PathLike[str],
+        *,
+        cwd: str | os.PathLike[str] = ".",
+        project: Project | None = None,
+        limit: int = 20,
+        mask: bool = False,
+    ) -> replies.Blamed:
+        """Return the sessions that changed a file or made a commit, as it is named in `cwd`."""
+        request = requests.Blame(
+            os.fspath(target), str(absolute_path(cwd)), project_field(project), limit, mask
+        )
+        return self._transport.request(request)
+
     def brief(
         self,
         project: Project,

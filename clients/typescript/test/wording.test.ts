@@ -20,7 +20,12 @@ test("an image is named, and its bytes are left out", () => {
 });
 
 test("a hit is one line, and names its session if that is another", () => {
-  const hits = ["own", "other"].map((session) => ({ session, id: "a", snippet: "x\ny" }));
+  const hits = ["own", "other"].map((session) => ({
+    session,
+    id: "a",
+    snippet: "x\ny",
+    answer: null,
+  }));
   equal(listHits(hits, "own", true), '[a] x y\n[a] in session "other" x y');
 });
 

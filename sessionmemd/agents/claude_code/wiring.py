@@ -25,7 +25,7 @@ from sessionmemd.integration.wiring import (
 # `remember` and `forget` write, so Claude Code goes on asking about those.
 _READING_TOOLS = tuple(
     f"mcp__{SERVER_NAME}__{tool}"
-    for tool in ("search_history", "read_history", "project_brief", "list_memories")
+    for tool in ("search_history", "read_history", "blame", "project_brief", "list_memories")
 )
 
 

@@ -31,6 +31,7 @@ SECTIONS = MappingProxyType(
             ("brief", "memory"),
             ("memories", "memory"),
             ("search", "search"),
+            ("blame", "blame"),
             ("usage", "usage"),
             ("export", "export"),
         ),

@@ -124,13 +124,13 @@ def tree(run: Invocation, session: str, unfolded: bool, no_mask: bool) -> None:
 
 def _find_entry(client: Client, session: str, typed: str) -> str:
     """Return the id that `typed` is, or that it alone starts."""
-    from sessionmemd.cli.snapshot import Snapshot, ask_raw
+    from sessionmemd.cli.snapshot import ask_raw
+    from sessionmemd.integration.short_ids import entries_meant
 
     try:
         ask_raw(client, requests.GetEntry(session, typed))
     except NotFound:
-        ids = Snapshot.take(client, session).scan().tree.ids
-        candidates = [each for each in ids if each.startswith(typed)]
+        candidates = entries_meant(client.session(session), typed)
         if not candidates:
             raise
         if len(candidates) > 1:

@@ -13,9 +13,10 @@ from sessionmem.protocol.replies import Listed
 from sessionmem.protocol.requests import Clock
 from sessionmemd.cli.filters import Filters, is_filtered, with_filters
 from sessionmemd.cli.invocation import Invocation, all_sessions, no_mask_option, through_socket
-from sessionmemd.cli.names import ShortNames, is_named_by
+from sessionmemd.cli.names import ShortNames
 from sessionmemd.cli.terminal import remark
 from sessionmemd.cli.views.sessions import Described, draw_at_length, draw_families, group_by_parent
+from sessionmemd.integration.short_ids import is_named_by
 
 
 @click.command()

@@ -36,8 +36,8 @@ def search(
 ) -> None:
     """Find text, also in what compaction has dropped.
 
-    QUERY is a question or some keywords, with no operators. To read a hit in its place, give its
-    session and its id to "sessionmemd show SESSION ENTRY -C 2".
+    QUERY is a question or some keywords. Quotation marks ask for a phrase. To read a hit in its
+    place, give its session and its id to "sessionmemd show SESSION ENTRY -C 2".
     """
     query = " ".join(words)
     session = session and find_session(run.client, session)
@@ -46,9 +46,11 @@ def search(
     found = msgspec.convert(run.client.call("search", query=query, **fields, **filters), Hits)
     if run.wants_json:
         run.out.json(found)
-    elif found.hits:
-        draw_hits(run.out, found.hits, query)
     else:
-        remark("Nothing found.")
+        for typed, word in found.corrections.items():
+            remark(f'"{typed}" occurs nowhere, so "{word}" was searched for.')
+        draw_hits(run.out, found, " ".join([query, *found.corrections.values()]))
+        if not (found.hits or found.memories):
+            remark("Nothing found.")
     if not found.complete:
         remark("Some sessions are still being indexed. Search again for more.")

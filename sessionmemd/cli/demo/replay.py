@@ -10,6 +10,7 @@ from statistics import median
 
 from sessionmem import Client, InvalidEntry, Session, TooLarge
 from sessionmem.protocol import jsontext
+from sessionmem.protocol.replies import Hits
 from sessionmemd.cli.demo.steps import announce, show_compaction
 from sessionmemd.cli.extraction import update_notes
 from sessionmemd.cli.quantities import counted, format_latency
@@ -98,7 +99,7 @@ def _search(chat: Session, entries: list[bytes], out: Terminal) -> None:
         "", (query, "bold yellow"), f"{lead} gave {counted(len(hits), 'hit')} in {elapsed}."
     )
     out.line()
-    draw_hits(out, hits, query)
+    draw_hits(out, Hits(hits), query)
 
 
 def _choose_query(texts: Iterable[str], known: str) -> str | None:

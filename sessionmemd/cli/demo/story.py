@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from sessionmem import Client, Session
+from sessionmem.protocol.replies import Hits
 from sessionmemd.cli.demo.steps import announce, show_compaction
 from sessionmemd.cli.extraction import update_notes
 from sessionmemd.cli.names import ShortNames
@@ -33,7 +34,7 @@ def tell_story(client: Client, out: Terminal) -> None:
     show_compaction(first, out)
 
     announce(out, f"4. Ask: {_QUESTION}")
-    draw_hits(out, client.search(_QUESTION, limit=1), _QUESTION)
+    draw_hits(out, Hits(client.search(_QUESTION, limit=1)), _QUESTION)
 
     announce(out, "5. The next day, a new session of any agent starts with this brief")
     draw_notes(out, client.brief(PROJECT, timeout=_PATIENT_SECONDS).brief)

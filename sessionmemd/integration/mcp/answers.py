@@ -1,10 +1,12 @@
 """What each tool asks the daemon, and how it answers. Nothing here reaches past the scope."""
 
 import contextlib
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time
 from typing import Any, NamedTuple, TypeVar
 
+import msgspec
 from msgspec import UnsetType
 
 from sessionmem import (
@@ -16,10 +18,11 @@ from sessionmem import (
     SessionMemError,
     places,
 )
-from sessionmem.protocol.replies import Hit, Listed
+from sessionmem.protocol.replies import Blamed, Change, FoundMemory, Hit, Listed
 from sessionmem.protocol.tagging import enclose
 from sessionmemd.integration import autostart, excerpts
 from sessionmemd.integration.mcp import history, memories, tools
+from sessionmemd.integration.short_ids import sessions_meant
 from sessionmemd.projects import paths
 from sessionmemd.settings import StartError
 
@@ -27,13 +30,14 @@ from sessionmemd.settings import StartError
 _CATCH_UP_SECONDS = 3
 _ANSWER_SECONDS = 6
 _RETRY_SECONDS = 1
+_CANDIDATES = 8
 _TITLE_BYTES = 100
 _SNIPPET_BYTES = 600
 _ERROR_BYTES = 1_000
 _BRIEF_BYTES = 9_000
 _RESULT_BYTES = 9_900
 
-_FoundT = TypeVar("_FoundT", Hit, Listed)
+_FoundT = TypeVar("_FoundT", Hit, Change, Listed)
 
 
 class Scope(NamedTuple):
@@ -90,6 +94,8 @@ def _answer(client: Client, scope: Scope, call: tools.Tool) -> tuple[str, str]:
             return "history", _list_latest(client, scope, call)
         case tools.ReadHistory():
             return "history", _read(client, scope, call)
+        case tools.Blame():
+            return "history", _blame(client, scope, call)
         case tools.ListMemories():
             return "memories", memories.list_memories(client, scope.own(), call)
         case tools.Remember():
@@ -111,14 +117,42 @@ def _search(client: Client, scope: Scope, call: tools.SearchHistory) -> str:
         role=call.role or None,
         mask=True,
     )
-    blocks = _fitting(_show_hit(hit, call.all_projects) for hit in _allowed(client, hits))
+    allowed = _allowed(client, hits)
+    remembered = (_show_memory(memory, call.all_projects) for memory in hits.memories)
+    blocks = _fitting([*remembered, *_show_hits(allowed, call.all_projects)])
     if blocks:
         advice = _how_to_read(call, "its id as around")
         lines = [f"Matches in {_where(call)}, best first:", *blocks, advice]
     else:
         lines = [f"Nothing matches in {_where(call)}. Try other or fewer words."]
+    shown = "\n".join(blocks).casefold()
+    lines[:0] = (
+        f"{excerpts.quote(typed)} occurs nowhere, so {excerpts.quote(word)} was searched for."
+        for typed, word in hits.corrections.items()
+        if len(allowed) == len(hits) or word.casefold() in shown
+    )
     if not hits.complete:
         lines.append("Some sessions are still being indexed, so a later search may find more.")
+    return "\n".join(lines)
+
+
+def _blame(client: Client, scope: Scope, call: tools.Blame) -> str:
+    project = scope.own()
+    cwd = project if paths.is_folder(project) else os.getcwd()
+    fields = {"target": call.target, "cwd": cwd, "project": project, "limit": call.limit}
+    found = msgspec.convert(client.call("blame", **fields, mask=True), Blamed)
+    deed = "made that commit" if found.commit else "changed that file"
+    if blocks := _fitting(map(_show_change, _allowed(client, found.changes))):
+        advice = "To read one, call read_history with its session, and its id as around."
+        lines = [
+            f"Conversations that {deed}, newest first, each with its request:",
+            *blocks,
+            advice,
+        ]
+    else:
+        lines = [f"No stored conversation of this project {deed}."]
+    if not found.complete:
+        lines.append("Some sessions are still being indexed, so a later call may find more.")
     return "\n".join(lines)
 
 
@@ -142,10 +176,10 @@ def _list_latest(client: Client, scope: Scope, call: tools.SearchHistory) -> str
 
 def _read(client: Client, scope: Scope, call: tools.ReadHistory) -> str:
     row = _find_session(client, call.session, scope.choose(call.all_projects))
-    if row is None or not _allowed(client, [row]):
+    if row is None:
         raise NotFound(
             f"there is no session {excerpts.quote(call.session)} in {_where(call)}; "
-            "give its whole name, and the same all_projects as in the search"
+            "give its name, and the same all_projects as in the search"
         )
     page = history.read_page(client.session(row.session), call.around, call.cursor)
     return f"{_show_session(row, call.all_projects)}\n{page}"
@@ -160,13 +194,23 @@ def _brief(client: Client, scope: Scope) -> str:
     return "\n".join(lines)
 
 
-def _find_session(client: Client, name: str, project: str | None) -> Listed | None:
+def _find_session(client: Client, typed: str, project: str | None) -> Listed | None:
+    """Only the sessions in reach count, so a refusal tells nothing of any other."""
+    rows = [row for row in _sessions(client, project, typed) if row.session == typed]
+    rows = _allowed(client, rows or sessions_meant(_sessions(client, project), typed)[:_CANDIDATES])
+    if len(rows) > 1:
+        names = ", ".join(excerpts.quote(row.session) for row in rows)
+        raise BadRequest(f"several sessions start with that; give more of one, such as {names}")
+    return rows[0] if rows else None
+
+
+def _sessions(client: Client, project: str | None, prefix: str | None = None) -> Iterator[Listed]:
     cursor = None
     while True:
-        page = client.list_sessions(prefix=name, project=project, cursor=cursor, mask=True)
-        row = next((row for row in page.sessions if row.session == name), None)
-        if row or (cursor := page.next) is None:
-            return row
+        page = client.list_sessions(prefix=prefix, project=project, cursor=cursor, mask=True)
+        yield from page.sessions
+        if (cursor := page.next) is None:
+            return
 
 
 def _allowed(client: Client, found: Sequence[_FoundT]) -> list[_FoundT]:
@@ -179,12 +223,37 @@ def _allowed(client: Client, found: Sequence[_FoundT]) -> list[_FoundT]:
     return [each for each in found if each.session in allowed]
 
 
-def _show_hit(hit: Hit, with_project: bool) -> str:
+def _show_hits(hits: Sequence[Hit], with_project: bool) -> Iterator[str]:
+    """A reply that is shown already is not repeated as an answer."""
+    shown = {(hit.session, hit.id) for hit in hits}
+    for hit in hits:
+        lines = [
+            f"[{excerpts.when(hit.time)}] {hit.role} {_place(hit)}{_about(hit, with_project)}",
+            f"  {excerpts.one_line(hit.snippet, _SNIPPET_BYTES)}",
+        ]
+        if hit.answer and (hit.session, hit.answer.id) not in shown:
+            shown.add((hit.session, hit.answer.id))
+            reply = excerpts.one_line(hit.answer.snippet, _SNIPPET_BYTES)
+            lines.append(f"  answer={excerpts.quote(hit.answer.id)}: {reply}")
+        yield "\n".join(lines)
+
+
+def _show_change(change: Change) -> str:
+    request = excerpts.one_line(change.request or "(none is stored)", _SNIPPET_BYTES)
+    return f"[{excerpts.when(change.time)}] {_place(change)}{_about(change, False)}\n  {request}"
+
+
+def _show_memory(memory: FoundMemory, with_project: bool) -> str:
+    project = excerpts.one_line(memory.project or "", _TITLE_BYTES) if with_project else ""
     return (
-        f"[{excerpts.when(hit.time)}] {hit.role} session={excerpts.quote(hit.session)} "
-        f"id={excerpts.quote(hit.id)}{_about(hit, with_project)}\n"
-        f"  {excerpts.one_line(hit.snippet, _SNIPPET_BYTES)}"
+        f"[{excerpts.when(memory.time)}] memory={excerpts.quote(memory.id)} by={memory.by}"
+        f"{project and f' project={excerpts.quote(project)}'}\n"
+        f"  {excerpts.one_line(memory.text, _SNIPPET_BYTES)}"
     )
+
+
+def _place(found: Hit | Change) -> str:
+    return f"session={excerpts.quote(found.session)} id={excerpts.quote(found.id)}"
 
 
 def _show_session(row: Listed, with_project: bool) -> str:
@@ -193,7 +262,7 @@ def _show_session(row: Listed, with_project: bool) -> str:
     return f"[{times}] session={name} messages={row.message_count}{_about(row, with_project)}"
 
 
-def _about(found: Hit | Listed, with_project: bool) -> str:
+def _about(found: Hit | Change | Listed, with_project: bool) -> str:
     facts = {"project": found.project if with_project else None, "title": found.title}
     shown = {name: excerpts.one_line(fact, _TITLE_BYTES) for name, fact in facts.items() if fact}
     return "".join(f" {name}={excerpts.quote(fact)}" for name, fact in shown.items())

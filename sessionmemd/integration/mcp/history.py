@@ -6,15 +6,17 @@ rest:OFFSET:ID   more of a message that was cut
 end              the last messages
 """
 
+import contextlib
 import re
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
-from sessionmem import BadRequest, Session
+from sessionmem import BadRequest, NotFound, Session
 from sessionmem.protocol.replies import Message, MessagePage
 from sessionmemd.integration import excerpts
 from sessionmemd.integration.mcp.tools import BODY_BYTES
+from sessionmemd.integration.short_ids import entries_meant
 
 _PAGE_MESSAGES = 12
 # How much of a message is shown before the model has to ask for the rest.
@@ -29,7 +31,7 @@ def read_page(session: Session, around: str, cursor: str) -> str:
     if cursor == "end":
         return _read_end(session)
     if not cursor:
-        return _read_around(session, around) if around else _read_start(session)
+        return _read_around(session, _whole_id(session, around)) if around else _read_start(session)
     match = _CURSOR.fullmatch(cursor)
     if match is None:
         raise BadRequest('`cursor` must be "end", or one that an earlier page gave')
@@ -38,6 +40,18 @@ def read_page(session: Session, around: str, cursor: str) -> str:
     if match[1] == "before":
         return _read_before(session, match[3])
     return _read_rest(session, match[3], int(match[2]))
+
+
+def _whole_id(session: Session, typed: str) -> str:
+    """It may be an id's start, and have the brackets that notes put around it."""
+    with contextlib.suppress(NotFound):
+        session.get_entry(typed)
+        return typed
+    start = typed.strip("[] ") or typed
+    ids = entries_meant(session, start)
+    if len(ids) > 1 and start not in ids:
+        raise BadRequest(f"{len(ids):,} entries start with that id; give more of it")
+    return ids[0] if len(ids) == 1 else start
 
 
 def _read_masked(session: Session, **where: Any) -> MessagePage:

@@ -47,7 +47,7 @@ class SearchHistory(Tool, frozen=True):
     title = "Search past conversations"
 
     query: Annotated[
-        str, Meta(description="Plain words, a name or an error message.", max_length=2000)
+        str, Meta(description='A question, keywords, an error, or a "phrase".', max_length=2000)
     ] = ""
     role: Annotated[
         Literal["user", "assistant", "tool"] | UnsetType,
@@ -67,12 +67,23 @@ class ReadHistory(Tool, frozen=True):
     name = "read_history"
     title = "Read a past conversation"
 
-    session: Annotated[str, Meta(max_length=1024)]
+    session: Annotated[str, Meta(description="Its name, or the start of its id.", max_length=1024)]
     around: Annotated[str, Meta(description="A message's id.", max_length=1024)] = ""
     cursor: Annotated[
         str, Meta(description='From an earlier page, or "end" for the last page.', max_length=1100)
     ] = ""
     all_projects: _AllProjects = False
+
+
+class Blame(Tool, frozen=True):
+    """Find out why code is as it is: lists the past conversations that changed a file or made a
+    commit, newest first, each with the user's request and an id for read_history."""
+
+    name = "blame"
+    title = "Find who changed a file, and why"
+
+    target: Annotated[str, Meta(description="A file's path, or a commit.", max_length=4096)]
+    limit: Annotated[int, Meta(ge=1, le=20)] = 8
 
 
 class ProjectBrief(Tool, frozen=True):
@@ -124,7 +135,15 @@ class Forget(Tool, frozen=True):
 TOOLS = MappingProxyType(
     {
         tool.name: tool
-        for tool in (SearchHistory, ReadHistory, ProjectBrief, ListMemories, Remember, Forget)
+        for tool in (
+            SearchHistory,
+            ReadHistory,
+            Blame,
+            ProjectBrief,
+            ListMemories,
+            Remember,
+            Forget,
+        )
     }
 )
 

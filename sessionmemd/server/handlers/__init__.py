@@ -49,6 +49,7 @@ HANDLERS: Mapping[type, Handler] = MappingProxyType(
         requests.Check: sessions.check,
         requests.Repair: sessions.repair,
         requests.Search: search.search,
+        requests.Blame: search.blame,
         requests.Brief: memory.brief,
         requests.Changes: memory.changes,
         requests.Memories: memory.memories,

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 import time
 
 from sessionmem.protocol import replies, requests
@@ -34,6 +35,7 @@ async def status(call: Call, request: requests.Status) -> replies.Status:
         ops=list(OPERATIONS),
         tokenizer=daemon.worker.counter.name,
         pid=os.getpid(),
+        python=sys.executable,
         data_dir=daemon.disk.absolute(""),
         uptime=round(time.monotonic() - daemon.started, 3),
         connections=len(daemon.channels),

@@ -265,6 +265,17 @@ class Hit(Struct, frozen=True):
     answer: Answer | None = None
 
 
+class FoundMemory(Struct, frozen=True):
+    """A pin, or a line that a model wrote. `project` is None if it holds everywhere."""
+
+    id: str
+    text: str
+    kind: MemoryKind
+    by: MemoryAuthor
+    time: float
+    project: str | None = None
+
+
 class Hits(Struct, frozen=True):
     """`complete` is false if some sessions were still being indexed.
 
@@ -274,6 +285,29 @@ class Hits(Struct, frozen=True):
     hits: list[Hit]
     complete: bool = True
     corrections: dict[str, str] = {}
+    memories: list[FoundMemory] = []
+
+
+class Change(Struct, frozen=True):
+    """`id` and `time` are those of the last of the session's `count` changes."""
+
+    session: str
+    id: str
+    time: float | None
+    request: str | None
+    count: int = 1
+    title: str | None = None
+    project: str | None = None
+    agent: str | None = None
+
+
+class Blamed(Struct, frozen=True):
+    """`file` or `commit` is what the target was taken for."""
+
+    changes: list[Change]
+    complete: bool = True
+    file: str | None = None
+    commit: str | None = None
 
 
 class Source(Struct, frozen=True):
@@ -421,4 +455,6 @@ class Status(Struct, frozen=True):
     requests: dict[str, RequestFigures]
     disk: DiskFigures
     set_aside: list[SetAside] = []
+    # The daemon's interpreter, with which a client can run `python -m sessionmemd`.
+    python: str = ""
     nameless: list[str] = []

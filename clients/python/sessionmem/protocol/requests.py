@@ -225,6 +225,14 @@ class Search(Request[replies.Hits], tag="search"):
     mask: bool = False
 
 
+class Blame(Request[replies.Blamed], tag="blame"):
+    target: Annotated[str, Meta(min_length=1, max_length=4096)]
+    cwd: str = "/"
+    project: str | None = None
+    limit: Limit = 20
+    mask: bool = False
+
+
 class Brief(Request[replies.Brief], tag="brief"):
     project: Project
     max_tokens: Limit = 2000

@@ -3,7 +3,10 @@
 import type { HitList, Reply } from "./protocol.ts";
 
 /** A complete list prints and compares as a plain array. An incomplete one shows its flag. */
-export function hitList({ hits, complete }: Reply<"search">): HitList {
-  const flag = { value: complete, enumerable: !complete };
-  return Object.defineProperty(hits, "complete", flag) as HitList;
+export function hitList({ hits, complete, corrections, memories }: Reply<"search">): HitList {
+  return Object.defineProperties(hits, {
+    complete: { value: complete, enumerable: !complete },
+    corrections: { value: corrections },
+    memories: { value: memories },
+  }) as HitList;
 }

@@ -163,10 +163,29 @@ export interface Hit {
   title: string | null;
   project: string | null;
   agent: string | null;
+  /** The reply that settled it, in the same session. */
+  answer: { id: string; snippet: string } | null;
 }
 
-/** What a search found. `complete` is false if some sessions were still being indexed. */
-export type HitList = Hit[] & { readonly complete: boolean };
+/** A pin, or a line that a model wrote. `project` is null if it holds everywhere. */
+export interface FoundMemory {
+  id: string;
+  text: string;
+  kind: string;
+  by: string;
+  time: number;
+  project: string | null;
+}
+
+interface AboutHits {
+  /** False if some sessions were still being indexed. */
+  readonly complete: boolean;
+  /** Each word that occurs nowhere, with what was searched for in its place. */
+  readonly corrections: Record<string, string>;
+  readonly memories: FoundMemory[];
+}
+
+export type HitList = Hit[] & AboutHits;
 
 interface OnSession<Fields, Answer> {
   request: { session: string } & Fields;
@@ -275,7 +294,7 @@ export interface Operations {
       role?: Role;
       mask?: boolean;
     };
-    reply: { hits: Hit[]; complete: boolean };
+    reply: { hits: Hit[] } & AboutHits;
   };
   brief: {
     request: {
@@ -365,6 +384,7 @@ export interface Operations {
       ops: string[];
       tokenizer: string;
       pid: number;
+      python?: string;
       set_aside: { session: string; task: string; reason: string }[];
       nameless: string[];
     };

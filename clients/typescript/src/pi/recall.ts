@@ -13,9 +13,6 @@ export interface Question {
 
 const HITS = 10;
 
-/** The tool's name where another extension has a `recall`. */
-export const SECOND_NAME = "sessionmemd_recall";
-
 export const RECALL = {
   name: "recall",
   label: "Recall",

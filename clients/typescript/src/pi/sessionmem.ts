@@ -14,7 +14,8 @@ import type {
 import { Briefer, type BriefMessage, isSame, NO_BRIEF } from "./brief.ts";
 import { planCompaction, type Situation } from "./compaction.ts";
 import { Link } from "./link.ts";
-import { type Question, RECALL, recall, SECOND_NAME } from "./recall.ts";
+import { type Question, RECALL, recall } from "./recall.ts";
+import { callTool, TOOLS } from "./tools.ts";
 import { forTerminal } from "./wording.ts";
 
 const NOTES_SECONDS = 5;
@@ -24,7 +25,7 @@ export default function sessionmem(pi: ExtensionAPI): void {
   let briefer: Briefer | undefined;
   /** The pins and rules of a compaction in mid-turn, which pi stores only at the turn's end. */
   let unstored: BriefMessage | undefined;
-  let hasOfferedRecall = false;
+  let hasOfferedTools = false;
 
   function linkFor(ctx: ExtensionContext): Link {
     current ??= new Link(ctx.sessionManager, teller(ctx, "warning"));
@@ -37,13 +38,25 @@ export default function sessionmem(pi: ExtensionAPI): void {
     return briefer;
   }
 
-  function offerRecall(): void {
-    if (hasOfferedRecall) return;
-    hasOfferedRecall = true;
-    const isTaken = pi.getAllTools().some(({ name }) => name === RECALL.name);
+  function offerTools(): void {
+    if (hasOfferedTools) return;
+    hasOfferedTools = true;
+    const taken = new Set(pi.getAllTools().map(({ name }) => name));
+    const freeName = (name: string) => (taken.has(name) ? `sessionmemd_${name}` : name);
+    for (const tool of TOOLS) {
+      pi.registerTool({
+        ...tool,
+        name: freeName(tool.name),
+        async execute(_call, given, signal, _onUpdate, ctx) {
+          const call = { name: tool.name, arguments: given };
+          const text = await callTool(linkFor(ctx), ctx.sessionManager.getCwd(), call, signal);
+          return { content: [{ type: "text", text }], details: undefined };
+        },
+      });
+    }
     pi.registerTool({
       ...RECALL,
-      name: isTaken ? SECOND_NAME : RECALL.name,
+      name: freeName(RECALL.name),
       async execute(_call, question: Question, signal, _onUpdate, ctx) {
         const link = linkFor(ctx);
         const text = await link.ask(() => recall(link, ctx.sessionManager, question), signal);
@@ -70,10 +83,10 @@ export default function sessionmem(pi: ExtensionAPI): void {
     return compaction && { compaction };
   });
 
-  // pi refuses to start if two extensions load with a tool of one name, so ours comes later: after
+  // pi refuses to start if two extensions load with a tool of one name, so ours come later: after
   // every `session_start`, or, for a program that embeds pi and sends none, at the first prompt.
-  pi.on("resources_discover", offerRecall);
-  pi.on("before_agent_start", offerRecall);
+  pi.on("resources_discover", offerTools);
+  pi.on("before_agent_start", offerTools);
 
   pi.registerFlag(NO_BRIEF, {
     type: "boolean",

@@ -9,13 +9,14 @@ const INCOMPLETE =
 
 /** pi's forks reuse entry ids, so a hit from elsewhere names its session. */
 export function listHits(
-  hits: readonly Pick<Hit, "session" | "id" | "snippet">[],
+  hits: readonly Pick<Hit, "session" | "id" | "snippet" | "answer">[],
   ownSession: string,
   isComplete: boolean,
 ): string {
-  const lines = hits.map(({ session, id, snippet }) => {
+  const lines = hits.map(({ session, id, snippet, answer }) => {
     const place = session === ownSession ? "" : ` in session ${JSON.stringify(session)}`;
-    return `[${id}]${place} ${snippet.replace(/\s+/g, " ")}`;
+    const reply = answer ? ` → answer [${answer.id}] ${answer.snippet}` : "";
+    return `[${id}]${place} ${(snippet + reply).replace(/\s+/g, " ")}`;
   });
   if (!isComplete) lines.push(INCOMPLETE);
   return lines.join("\n") || "Nothing matches.";
