@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 from types import MappingProxyType
 
+from benchmarks.speed.awkward import measure_awkward_texts
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.briefs import measure_brief
 from benchmarks.speed.chart import draw_chart
@@ -39,6 +40,7 @@ GROUPS = MappingProxyType(
         "import": measure_import,
         "turns": measure_turns,
         "large": measure_large_entries,
+        "awkward": measure_awkward_texts,
         "extremes": measure_extremes,
         "history": measure_history,
     }
