@@ -7,7 +7,6 @@ disposable, and goes with the session's folder. It counts only for the transcrip
 import contextlib
 from collections import OrderedDict
 from collections.abc import Iterable
-from functools import partial
 
 import anyio
 import msgspec
@@ -17,12 +16,10 @@ from msgspec import Struct, structs
 from sessionmem.protocol.errors import InvalidSession
 from sessionmemd.extract import state as builtin
 from sessionmemd.extract.state import ExtractorState, UnreadableState
-from sessionmemd.formats import Message
 from sessionmemd.memory.takeaways import Takeaways, take_away
 from sessionmemd.memory.workplaces import read_last_branch
-from sessionmemd.notes.builder import read_piece
+from sessionmemd.notes.builder import Span, choose_piece, read_span
 from sessionmemd.notes.checkpoints import load_checkpoint
-from sessionmemd.notes.jobs import DetachedThreads
 from sessionmemd.sessions.catalog_row import Row
 from sessionmemd.sessions.commits import Change, Commit
 from sessionmemd.sessions.erasures import Erasure
@@ -33,13 +30,16 @@ from sessionmemd.sessions.view import View
 from sessionmemd.sessions.wakeup import Wakeup
 from sessionmemd.storage.fingerprint import Fingerprint
 from sessionmemd.storage.scratch import remove_synced, replace_unsynced
+from sessionmemd.transcript.reader import Reader
 from sessionmemd.transcript.tree import NO_ENTRY
+from sessionmemd.workers.pool import Overrun
 
 log = structlog.get_logger()
 
 TAKEAWAYS = "takeaways.json"
 # Raise it with any change to what `take_away` chooses.
 _FORMAT_VERSION = 2
+_TASK = "brief"
 _KEPT_IN_MEMORY = 4096
 _PIECE_BYTES = 2 * 1024 * 1024
 # Larger transcripts have a queue of their own, so that a small one never waits behind them.
@@ -62,7 +62,6 @@ class Collector:
         self._large: OrderedDict[str, None] = OrderedDict()
         self._work = Wakeup()
         self._progress = Wakeup()
-        self._threads = DetachedThreads()
 
     def on_commit(self, commit: Commit) -> None:
         if commit.change is not Change.APPENDED:
@@ -117,37 +116,29 @@ class Collector:
             await anyio.lowlevel.checkpoint()
 
     async def _collect(self, session: Session) -> None:
-        fingerprint = self._disk.stat(session.path)
+        fingerprint, is_set_aside = self._disk.stat(session.path), False
         try:
             with await session.read() as view:
                 fingerprint, forgotten = view.loaded.fingerprint, view.find_forgotten()
                 # While an append is being synced, its bytes are in the file but not in the view.
                 shows_all = view.index.size == fingerprint.size
-                takeaways = await self._read(view)
+                takeaways = await _read(view)
                 if view.find_forgotten() != forgotten or not shows_all:
                     return
-                branch = read_last_branch(view.reader, view.leaf)
-                takeaways = structs.replace(takeaways, branch=branch)
         except InvalidSession:
             takeaways = Takeaways()
+        except Overrun:
+            takeaways, is_set_aside = Takeaways(), True
         # No await from here on, or a purged session's words could land in a new one's folder.
         in_place = self._disk.stat(session.path)
         if fingerprint and in_place and in_place.is_same_file(fingerprint):
             saved = _Saved(_FORMAT_VERSION, builtin.VERSION, fingerprint, takeaways)
             self._keep(session.name, saved)
+            if is_set_aside:
+                return  # The next daemon tries again.
             with contextlib.suppress(OSError):
                 path = f"{session.folder}/{TAKEAWAYS}"
                 replace_unsynced(self._disk, path, msgspec.json.encode(saved))
-
-    async def _read(self, view: View) -> Takeaways:
-        name, leaf = view.session.name, view.leaf
-        reached, state = await _state_in_notes(view)
-        while True:
-            piece = await read_piece(view, reached, leaf, leaf, _PIECE_BYTES)
-            if piece.end in (leaf, reached):
-                return await self._threads.run(name, partial(_finish, state, piece.messages))
-            await self._threads.run(name, partial(_absorb, state, piece.messages))
-            reached = piece.end
 
     def _load(self, row: Row) -> _Saved | None:
         with contextlib.suppress(OSError, ValueError):
@@ -164,22 +155,40 @@ class Collector:
             self._known.popitem(last=False)
 
 
-async def _state_in_notes(view: View) -> tuple[int, ExtractorState]:
-    """Return the extractor's state for the current branch, and the last entry that it has seen."""
+async def _read(view: View) -> Takeaways:
+    """Go on from the extractor's state in the branch's notes, if there is a usable one."""
     through, checkpoint = await load_checkpoint(view, view.leaf)
     if through != NO_ENTRY and checkpoint.rebuilt_through is None:
         with contextlib.suppress(UnreadableState):
-            state = ExtractorState.load(bytes(checkpoint.state))
-            state.forget(checkpoint.withdrawn)
-            return through, state
-    return NO_ENTRY, ExtractorState()
+            return await _read_on(view, through, bytes(checkpoint.state), checkpoint.withdrawn)
+    return await _read_on(view, NO_ENTRY, None, ())
 
 
-def _absorb(state: ExtractorState, messages: list[Message]) -> None:
-    for message in messages:
+async def _read_on(
+    view: View, reached: int, state: bytes | None, withdrawn: Iterable[str]
+) -> Takeaways:
+    while True:
+        span = await choose_piece(view, reached, view.leaf, view.leaf, _PIECE_BYTES)
+        if span.end in (view.leaf, reached):
+            return await view.work(_TASK, _finish, state, withdrawn, span)
+        state = await view.work(_TASK, _go_on, state, withdrawn, span)
+        reached, withdrawn = span.end, ()
+
+
+def _go_on(reader: Reader, saved: bytes | None, withdrawn: Iterable[str], span: Span) -> bytes:
+    return _absorb(reader, saved, withdrawn, span).dump()
+
+
+def _finish(reader: Reader, saved: bytes | None, withdrawn: Iterable[str], span: Span) -> Takeaways:
+    takeaways = take_away(_absorb(reader, saved, withdrawn, span))
+    return structs.replace(takeaways, branch=read_last_branch(reader, span.end))
+
+
+def _absorb(
+    reader: Reader, saved: bytes | None, withdrawn: Iterable[str], span: Span
+) -> ExtractorState:
+    state = ExtractorState() if saved is None else ExtractorState.load(saved)
+    state.forget(withdrawn)
+    for message in read_span(reader, span).messages:
         state.absorb(message)
-
-
-def _finish(state: ExtractorState, messages: list[Message]) -> Takeaways:
-    _absorb(state, messages)
-    return take_away(state)
+    return state

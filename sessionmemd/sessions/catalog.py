@@ -30,6 +30,7 @@ from sessionmemd.storage.fingerprint import Fingerprint
 from sessionmemd.storage.pacing import Pacer
 from sessionmemd.storage.scratch import remove_synced
 from sessionmemd.transcript.reader import FileChanged
+from sessionmemd.workers.pool import Overrun
 
 log = structlog.get_logger()
 
@@ -294,6 +295,8 @@ class Catalog:
             saved = await catalog_row.read_on(session, fingerprint, saved)
         except NoSession:
             return None
+        except Overrun:  # It is not saved, so that the next daemon tries again.
+            return await self._with_place(catalog_row.row_from_header(session, fingerprint))
         except OSError as error:
             if error.errno in _NOT_THE_FILES_FAULT:
                 raise

@@ -6,7 +6,7 @@ while the transcript still starts with the entries that it was made from.
 
 import contextlib
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import msgspec
 from msgspec import Struct, structs
@@ -20,10 +20,11 @@ from sessionmemd.sessions.session import Session
 from sessionmemd.sessions.view import Readable, View
 from sessionmemd.storage.disk import Disk
 from sessionmemd.storage.fingerprint import Fingerprint
-from sessionmemd.storage.pacing import run_steps
 from sessionmemd.storage.scratch import replace_unsynced
 from sessionmemd.transcript.context import epoch_milliseconds
 from sessionmemd.transcript.envelope import read_value
+from sessionmemd.transcript.reader import Reader
+from sessionmemd.workers.pool import Overrun
 
 OVERVIEW = "overview.json"
 _FORMAT_VERSION = 2
@@ -93,22 +94,28 @@ def save(session: Session, saved: SavedRow) -> None:
 
 
 async def read_on(session: Session, fingerprint: Fingerprint, earlier: SavedRow | None) -> SavedRow:
-    """Read what the session has gained since `earlier`. Raises NoSession or FileChanged."""
+    """Read what the session has gained since `earlier`. Raises NoSession, Busy or Overrun."""
     try:
         with await session.read() as view:
             return await _read_entries(view, earlier)
     except InvalidSession:
-        header = folders.peek_header(session.disk, session.folder)
-        row = _make_row(session, fingerprint, header, Overview())
+        row = row_from_header(session, fingerprint)
         return SavedRow(_FORMAT_VERSION, row, Overview(), 0, fingerprint.size, 0)
+
+
+def row_from_header(session: Session, fingerprint: Fingerprint) -> Row:
+    """Return the row of a session whose entries cannot be read."""
+    header = folders.peek_header(session.disk, session.folder)
+    return _make_row(session, fingerprint, header, Overview())
 
 
 async def remake_ledger(session: Session) -> bytes:
     """Read the whole session for a ledger that was lost. Raises NoSession or FileChanged."""
     try:
         with await session.read() as view:
-            return await _fold_entries(view, 0, Overview(), ledger.EMPTY)
-    except InvalidSession:
+            _, charges = await _fold_entries(view, 0, Overview(), ledger.EMPTY)
+            return charges
+    except (InvalidSession, Overrun):
         return ledger.EMPTY
 
 
@@ -121,7 +128,7 @@ async def _read_entries(view: View, earlier: SavedRow | None) -> SavedRow:
         )
         if kept:
             overview, start, charges = earlier.overview, earlier.entries, kept
-    charges = await _fold_entries(view, start, overview, charges)
+    overview, charges = await _fold_entries(view, start, overview, charges)
     header = read_value(view.index.header or b"") or {}
     row = _make_row(view.session, fingerprint, header, overview)
     title = await _without_echoes(view, row.title) if overview.title_may_echo else row.title
@@ -138,22 +145,29 @@ async def _without_echoes(view: View, title: str | None) -> str | None:
         return None  # Its secrets are not known, and one such session must not spoil the list.
 
 
-async def _fold_entries(view: View, start: int, overview: Overview, charges: bytes) -> bytes:
-    """Add the entries from `start` on to `overview`. Save and return the ledger, so extended."""
-    added, forgotten, positions = bytearray(), view.find_forgotten(), range(start, view.count)
-
-    def fold() -> Iterator[None]:
-        for position in positions:
-            titles = dict(overview.titles) if position in forgotten else overview.titles
-            added.extend(ledger.add_entry(overview, read_value(view.reader.entry(position)) or {}))
-            overview.titles = titles  # A forgotten entry is counted, but names nothing.
-            yield
-
-    await run_steps(fold(), view.tree.longest_in([positions]))
+async def _fold_entries(
+    view: View, start: int, overview: Overview, charges: bytes
+) -> tuple[Overview, bytes]:
+    """Return `overview` and the ledger with the entries from `start` on. It saves the ledger."""
+    positions = range(start, view.count)
+    if not positions:
+        return overview, charges
+    overview, added = await view.work("listing", _fold, positions, view.find_forgotten(), overview)
     if added:
         charges += added
         ledger.save(view.session, view.loaded.fingerprint, charges)
-    return charges
+    return overview, charges
+
+
+def _fold(
+    reader: Reader, positions: range, forgotten: frozenset[int], overview: Overview
+) -> tuple[Overview, bytes]:
+    charges = []
+    for position in positions:
+        titles = dict(overview.titles) if position in forgotten else overview.titles
+        charges.append(ledger.add_entry(overview, read_value(reader.entry(position)) or {}))
+        overview.titles = titles  # A forgotten entry is counted, but names nothing.
+    return overview, b"".join(charges)
 
 
 def _make_row(

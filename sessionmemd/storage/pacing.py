@@ -5,10 +5,6 @@ A thread would be worse: it takes the GIL at each system call of the loop.
 
 import asyncio
 import time
-from collections import deque
-from collections.abc import Iterable
-
-import anyio.to_thread
 
 _SHORTEST_SLICE_SECONDS = 0.0003
 _LONGEST_SLICE_SECONDS = 0.003
@@ -20,7 +16,6 @@ _SHARE_OF_THE_WAIT = 1 / 8
 # to finish theirs before the next such step.
 _OVERLONG_SECONDS = 0.03
 _REST_SECONDS = 0.005
-_LONGEST_STEP_BYTES = 2 * 1024 * 1024
 
 
 class Pacer:
@@ -37,17 +32,3 @@ class Pacer:
             is_alone = resumed - paused < _IDLE_PAUSE_SECONDS
             shortest = _IDLE_SLICE_SECONDS if is_alone else _SHORTEST_SLICE_SECONDS
             self._due = resumed + max(share, shortest)
-
-
-async def run_steps(steps: Iterable[None], longest_bytes: int) -> None:
-    """Run a generator to its end, letting other tasks in where it yields.
-
-    `longest_bytes` is the most that one step may have to read. Reading a huge entry takes many long
-    passes, and only a thread lets others in between those.
-    """
-    if longest_bytes > _LONGEST_STEP_BYTES:
-        await anyio.to_thread.run_sync(deque, steps, 0)
-        return
-    pacer = Pacer()
-    for _ in steps:
-        await pacer.yield_if_due()

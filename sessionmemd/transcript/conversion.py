@@ -24,9 +24,6 @@ from sessionmemd.transcript.record_lines import SourceRecord
 
 _CANONICAL = msgspec.json.Encoder(order="sorted")
 _IDS_PER_INSTANT = 32
-# A batch is staged in one step of the event loop, and costs one sync.
-_BATCH_BYTES = 4 * 1024 * 1024
-_BATCH_ENTRIES = 2000
 
 
 class Sequence(Struct):
@@ -45,7 +42,6 @@ class Conversion:
         self, agent_format: AgentFormat, converter: Converter, sequence: Sequence, stored: Reader
     ) -> None:
         self.unknown = 0
-        self._pending_bytes = 0
         self._format = agent_format
         self._converter = converter
         self._sequence = sequence
@@ -58,9 +54,9 @@ class Conversion:
         # A source that is read again from its start meets the stored entries in their order.
         self._unmet = range(0 if sequence.previous else len(stored.tree))
 
-    @property
-    def has_full_batch(self) -> bool:
-        return self._pending_bytes >= _BATCH_BYTES or len(self._pending) >= _BATCH_ENTRIES
+    def __getstate__(self) -> dict[str, object]:
+        """It travels between processes without the transcript, which `rebase` gives it again."""
+        return {name: value for name, value in vars(self).items() if name != "_stored"}
 
     def leave_out_copies(self, parents_ids: Container[str]) -> None:
         """Skip the records with which the source starts, as far as its parent session has them."""
@@ -104,7 +100,7 @@ class Conversion:
             self._hold(entry_id, msgspec.json.encode(leaf))
 
     def take(self) -> list[bytes]:
-        entries, self._pending, self._pending_bytes = list(self._pending.values()), {}, 0
+        entries, self._pending = list(self._pending.values()), {}
         return entries
 
     def rebase(self, stored: Reader) -> None:
@@ -116,7 +112,6 @@ class Conversion:
 
     def _hold(self, entry_id: str, entry: bytes) -> None:
         self._pending[entry_id] = entry
-        self._pending_bytes += len(entry)
         self._tip = self._written = entry_id
 
     def _choose_id(self, fields: Fields, kept: Kept) -> str:

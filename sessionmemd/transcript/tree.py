@@ -78,10 +78,6 @@ class Tree(Struct, dict=True):
     def digest_at(self, position: int) -> int:
         return 0 if position == NO_ENTRY else self.digests[position]
 
-    def longest_in(self, runs: Iterable[range]) -> int:
-        """Return the bytes of the longest entry."""
-        return max((max(self.lengths[run.start : run.stop]) for run in runs if run), default=0)
-
     def lacks_links(self) -> bool:
         return any(quirks & Quirk.UNLINKED for quirks in set(self.quirks))
 

@@ -123,9 +123,11 @@ class Workers:
         Raises Overrun if the call passes its bound, and at once for each later call of that job
         until `pardon`. Raises Busy if no process can be started.
         """
-        return await self.run_reading(
-            job, _no_file, 0, partial(_call, partial(work, *args, **kwargs))
-        )
+        return await self.run_sized(job, 0, partial(work, *args, **kwargs))
+
+    async def run_sized(self, job: Job, size: int, work: Callable[[], T]) -> T:
+        """As `run`, for work that itself reads up to `size` bytes from outside the store."""
+        return await self._run(job, _no_file, 0, partial(_call, work), self._bounds.for_input(size))
 
     async def run_reading(
         self, job: Job, read_at: ReadAt, size: int, work: Callable[[ReadAt], T]
@@ -134,6 +136,11 @@ class Workers:
 
         Most work is on the newest entries, so the bytes just before `size` go along unasked.
         """
+        return await self._run(job, read_at, size, work, self._bounds)
+
+    async def _run(
+        self, job: Job, read_at: ReadAt, size: int, work: Callable[[ReadAt], T], least: Bounds
+    ) -> T:
         turn = anyio.Lock(fast_acquire=True)
         if job.session is not None:
             turn = self._turns.setdefault(job, turn)
@@ -142,7 +149,7 @@ class Workers:
                 raise Overrun(job, self._set_aside[job])
             try:
                 async with self._slots:
-                    reply = await self._answer(job, _Call(work, read_at, size, self._bounds))
+                    reply = await self._answer(job, _Call(work, read_at, size, least))
             except Overrun as overrun:
                 log.warning(
                     "work stopped", task=job.task, session=job.session, reason=overrun.reason

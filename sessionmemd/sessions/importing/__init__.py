@@ -12,16 +12,15 @@ An import holds the session's write lock throughout, so two at once double nothi
 import contextlib
 from collections.abc import Awaitable, Callable
 
-import anyio.to_thread
 from msgspec import structs
 
 from sessionmem.protocol import requests
 from sessionmem.protocol.errors import Excluded, InvalidSession
 from sessionmem.protocol.replies import Imported
 from sessionmemd.formats.agent import GitState, NoConversation
-from sessionmemd.formats.reading import native_format
+from sessionmemd.formats.native import NativeFormat
 from sessionmemd.sessions.importing import agent_files, native_files
-from sessionmemd.sessions.importing.opening import Job, open_source
+from sessionmemd.sessions.importing.opening import Job, open_bounded
 from sessionmemd.sessions.importing.source import FileSource
 from sessionmemd.sessions.lease import Peer
 from sessionmemd.sessions.registry import Registry
@@ -36,10 +35,11 @@ async def import_file(
     """`check_folder` is given the session's `cwd`, and may raise Excluded."""
     try:
         with contextlib.ExitStack() as files:
-            source, opening = await anyio.to_thread.run_sync(open_source, request, files)
+            source, opening = await open_bounded(registry.workers, request, files)
             await check_folder(opening.identity.cwd, opening.git)
             name, is_automatic = request.session, request.automatic
-            if opening.agent_format is native_format() and isinstance(source, FileSource):
+            is_native = isinstance(opening.agent_format, NativeFormat)
+            if is_native and isinstance(source, FileSource):
                 native = Job(registry, peer, source, opening, name, is_automatic)
                 imported = await native_files.import_file(native)
             else:

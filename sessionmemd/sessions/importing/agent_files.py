@@ -1,14 +1,16 @@
 """Importing records that become entries. It goes in batches, so memory stays bounded."""
 
 import contextlib
-from collections.abc import Container
+from collections.abc import Callable, Container
 from pathlib import Path
+from typing import TypeAlias
 
 import msgspec
 from msgspec import Raw, Struct
 
 from sessionmem.protocol import jsontext
 from sessionmem.protocol.errors import Exists, InvalidSession
+from sessionmem.protocol.limits import REQUEST_BYTES
 from sessionmem.protocol.replies import Damage, Imported, ImportOutcome
 from sessionmemd.formats.agent import AgentFormat, Converter, Identity, NoConversation
 from sessionmemd.formats.fields import as_fields
@@ -25,7 +27,6 @@ from sessionmemd.sessions.session import NoSession, Session
 from sessionmemd.sessions.view import View
 from sessionmemd.sessions.writer import Writer
 from sessionmemd.sources.history import histories
-from sessionmemd.storage.pacing import Pacer
 from sessionmemd.transcript.conversion import Conversion, Sequence, make_id
 from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.header import iso_time, make_header
@@ -33,6 +34,12 @@ from sessionmemd.transcript.reader import FileChanged, Reader
 from sessionmemd.transcript.record_lines import RecordLines
 from sessionmemd.transcript.stage import Batch
 from sessionmemd.transcript.tree import Tree
+from sessionmemd.workers import pool
+
+_TASK = "importing"
+# A batch is staged in one step of the event loop, and costs one sync.
+_BATCH_BYTES = 4 * 1024 * 1024
+_BATCH_ENTRIES = 2000
 
 
 class _State(Struct):
@@ -41,6 +48,53 @@ class _State(Struct):
     lines: int = 0
     unknown: int = 0
     damage: list[Damage] = []
+
+
+class _Pass(Struct):
+    """One reading of a source. It goes to a worker with each batch, and comes back changed."""
+
+    agent_format: AgentFormat
+    lines: RecordLines
+    state: _State
+    converter: Converter
+    inherited: Container[str]
+    follows_source: bool
+    conversion: Conversion | None = None
+
+    def feed(self, stored: Reader, chunks: list[bytes]) -> Conversion:
+        if self.conversion is None:
+            sequence = self.state.sequence
+            self.conversion = Conversion(self.agent_format, self.converter, sequence, stored)
+            self.conversion.leave_out_copies(self.inherited)
+            self.inherited = ()
+            if self.follows_source:
+                self.conversion.follow_source()
+        self.conversion.rebase(stored)
+        for chunk in chunks:
+            for record in self.lines.feed(chunk):
+                self.conversion.add(record)
+        return self.conversion
+
+
+_Converted: TypeAlias = tuple[_Pass, list[bytes]]
+_Step: TypeAlias = Callable[[Reader, _Pass, list[bytes]], _Converted]
+
+
+def _go_on(stored: Reader, run: _Pass, chunks: list[bytes]) -> _Converted:
+    return run, run.feed(stored, chunks).take()
+
+
+def _finish(stored: Reader, run: _Pass, chunks: list[bytes]) -> _Converted:
+    conversion = run.feed(stored, chunks)
+    for record in run.lines.finish():
+        conversion.add(record)
+    conversion.finish()
+    run.state.unknown += conversion.unknown
+    return run, conversion.take()
+
+
+def _from_nothing(step: _Step, run: _Pass, chunks: list[bytes]) -> _Converted:
+    return step(Reader(Tree(), lambda offset, length: b""), run, chunks)
 
 
 async def import_file(job: Job[Source]) -> Imported:
@@ -99,9 +153,11 @@ class _Import:
         source, agent = self._job.source, self._format.agent
         start, state, converter = self._resume(await self._load())
         if start < source.size:
-            lines = RecordLines(start, state.lines)
-            await self._convert(lines, state, converter, () if start else inherited)
-            state.lines, state.converter = lines.lines, Raw(msgspec.json.encode(converter))
+            lines, inherited = RecordLines(start, state.lines), () if start else inherited
+            run = _Pass(self._format, lines, state, converter, inherited, source.is_snapshot)
+            run = await self._convert(run)
+            lines, state = run.lines, run.state
+            state.lines, state.converter = lines.lines, Raw(msgspec.json.encode(run.converter))
             state.damage = (state.damage + lines.damage)[:MOST_SAVED_FAULTS]
             if self._view:
                 taken = source.size if source.is_compressed else lines.offset
@@ -112,25 +168,24 @@ class _Import:
         name, count = self._session.name, self._view.count
         return Imported(name, count, state.damage, agent, self._outcome, state.unknown)
 
-    async def _convert(
-        self, lines: RecordLines, state: _State, converter: Converter, inherited: Container[str]
-    ) -> None:
-        stored = self._view.reader if self._view else Reader(Tree(), lambda offset, length: b"")
-        conversion, pacer = Conversion(self._format, converter, state.sequence, stored), Pacer()
-        conversion.leave_out_copies(inherited)
-        if self._job.source.is_snapshot:
-            conversion.follow_source()
-        async for chunk in self._job.source.chunks(lines.offset):
-            for record in lines.feed(chunk):
-                conversion.add(record)
-                if conversion.has_full_batch:
-                    await self._store(conversion)
-                await pacer.yield_if_due()
-        for record in lines.finish():
-            conversion.add(record)
-        conversion.finish()
-        await self._store(conversion)
-        state.unknown += conversion.unknown
+    async def _convert(self, run: _Pass) -> _Pass:
+        chunks: list[bytes] = []
+        async for chunk in self._job.source.chunks(run.lines.offset):
+            chunks.append(chunk)
+            # Waiting for a line's end spares a long line many trips to the worker and back.
+            if sum(map(len, chunks)) >= (_BATCH_BYTES if b"\n" in chunk else REQUEST_BYTES):
+                run, chunks = await self._convert_batch(_go_on, run, chunks), []
+        return await self._convert_batch(_finish, run, chunks)
+
+    async def _convert_batch(self, step: _Step, run: _Pass, chunks: list[bytes]) -> _Pass:
+        if self._view:
+            run, entries = await self._view.work(_TASK, step, run, chunks)
+        else:
+            job = pool.Job(_TASK, self._session.name)
+            run, entries = await self._session.workers.run(job, _from_nothing, step, run, chunks)
+        for start in range(0, len(entries), _BATCH_ENTRIES):
+            await self._store(entries[start : start + _BATCH_ENTRIES])
+        return run
 
     async def _load(self) -> Cursor | None:
         self._view = await self._writer.load()
@@ -155,17 +210,14 @@ class _Import:
                 return cursor.size, state, converter
         return 0, _State(Sequence(self._job.opening.time)), self._format.converter()
 
-    async def _store(self, conversion: Conversion) -> None:
-        entries = conversion.take()
-        if not entries:
-            return
+    async def _store(self, entries: list[bytes]) -> None:
         if self._view is None:
             self._session.lease.check_write(self._job.peer)
             await self._writer.install([self._make_header(), *entries])
             self._outcome = "new"
         else:
             await self._append(entries)
-        conversion.rebase((await self._reload()).reader)
+        await self._reload()
 
     async def _store_title(self) -> None:
         line = self._job.opening.title_line

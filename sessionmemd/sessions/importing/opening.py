@@ -1,12 +1,14 @@
-"""Opening a source: telling whose it is, which kind, and which session it holds. This blocks."""
+"""Opening a source: telling whose it is, which kind, and which session it holds."""
 
 import codecs
 import contextlib
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Generic, TypeVar
 
+import anyio.to_thread
 from msgspec import Struct
 
 from sessionmem.protocol import jsontext, requests
@@ -18,6 +20,7 @@ from sessionmemd.sessions.importing.source import (
     FileSource,
     Snapshot,
     Source,
+    file_size,
     modification_time,
     open_file,
     require_bounded,
@@ -26,7 +29,10 @@ from sessionmemd.sessions.lease import Peer
 from sessionmemd.sessions.registry import Registry
 from sessionmemd.sources import database
 from sessionmemd.sources.history import histories
+from sessionmemd.storage.fingerprint import Fingerprint
 from sessionmemd.transcript.envelope import read_value
+from sessionmemd.transcript.reader import FileChanged
+from sessionmemd.workers import pool
 
 _TITLES_BYTES = 4 * 1024 * 1024
 # A file may start with this many records of types that no format knows.
@@ -41,6 +47,7 @@ class Opening(Struct, frozen=True):
     agent_format: AgentFormat
     identity: Identity
     time: float
+    # Only its texts, since the rest may be huge.
     first_record: Fields
     # The session's line in the agent's file of titles.
     title_line: bytes = b""
@@ -62,8 +69,33 @@ class Job(Struct, Generic[SourceT], frozen=True):
         return self.opening.agent_format.agent
 
 
+async def open_bounded(
+    workers: pool.Workers, request: requests.Import, files: contextlib.ExitStack
+) -> tuple[Source, Opening]:
+    """As `open_source`, with the reading done in a worker, which opens the source for itself."""
+    size = await anyio.to_thread.run_sync(file_size, request.file)
+    job, work = pool.Job("importing", None), partial(_open_and_close, request)
+    found, opening = await workers.run_sized(job, size, work)
+    if isinstance(found, Source):
+        return found, opening
+    return await anyio.to_thread.run_sync(_open_again, request.file, found, files), opening
+
+
+def _open_and_close(request: requests.Import) -> tuple[Source | Fingerprint, Opening]:
+    with contextlib.ExitStack() as files:
+        source, opening = open_source(request, files)
+        return source.file.fingerprint() if isinstance(source, FileSource) else source, opening
+
+
+def _open_again(path: str, seen: Fingerprint, files: contextlib.ExitStack) -> FileSource:
+    file = files.enter_context(open_file(path))
+    if not file.fingerprint().is_same_file(seen):
+        raise FileChanged
+    return FileSource(path, file)
+
+
 def open_source(request: requests.Import, files: contextlib.ExitStack) -> tuple[Source, Opening]:
-    """A file stays open until `files` is closed. Raises NoConversation."""
+    """This blocks. A file stays open until `files` is closed. Raises NoConversation."""
     if request.agent is not None and request.agent not in formats():
         raise BadRequest(f"`agent` must be one of {', '.join(formats())}")
     modified = modification_time(request.file)
@@ -128,7 +160,7 @@ def _identify(agent_format: AgentFormat, source: Source, modified: float) -> Ope
     def read_records() -> Iterator[Fields]:
         for record in source.records():
             if not first:
-                first.append(record)
+                first.append({key: each for key, each in record.items() if isinstance(each, str)})
             if not times and (time := agent_format.time(record)):
                 times.append(time)
             if not states and (state := agent_format.git_state(record)):

@@ -125,6 +125,11 @@ def open_file(path: str) -> PosixFile:
         return PosixFile(os.open(path, os.O_RDONLY | os.O_NONBLOCK), skip_sync)
 
 
+def file_size(path: str) -> int:
+    with _regular_file(path) as status:
+        return status.st_size
+
+
 def modification_time(path: str) -> float:
     with _regular_file(path) as status:
         return status.st_mtime
