@@ -52,7 +52,7 @@ class WithoutPrivate(Filter):
         return self._walk(value, depth)
 
     def _items(self, items: list[object], depth: int) -> list[object]:
-        return [self._walk(item, depth) for item in items]
+        return [item and self._walk(item, depth) for item in items]
 
     def _walk(self, value: object, depth: int) -> object:
         if isinstance(value, str):

@@ -7,6 +7,7 @@ daemon   INPUT with the bounds as they now are, then those bytes of the file
 worker   REPLY, then the pickle of the result or of the exception
 """
 
+import gc
 import os
 import pickle
 import socket
@@ -24,6 +25,8 @@ WANTED = struct.Struct("=QQ")  # The first block, and the one after the last.
 BLOCK_BYTES = 128 * 1024
 _MOST_BLOCKS_AHEAD = 16
 _KEPT_FETCHES = 3
+# Decoded JSON has no cycles, and looking for them can take several times as long as decoding.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 ReadAt: TypeAlias = Callable[[int, int], bytes]
 """Returns the file's bytes at an offset, up to a length."""
@@ -44,6 +47,7 @@ class Child:
         self._fetched: list[tuple[range, bytes]] = []  # Blocks and their bytes, newest first.
 
     def answer_calls(self) -> None:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         self._daemon.sendall(b"\0")
         while self._input.peek(1):
             try:
