@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -94,7 +94,7 @@ def _write_pi(folder: Path, arguments: str) -> Path:
     return _write(folder / "pi.jsonl", [header, *entries], arguments)
 
 
-def _write(file: Path, records: list[object], arguments: str) -> Path:
+def _write(file: Path, records: Iterable[object], arguments: str) -> Path:
     lines = "".join(json.dumps(record) + "\n" for record in records)
     file.write_text(lines.replace('"ARGUMENTS"', arguments))
     return file

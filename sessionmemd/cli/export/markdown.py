@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from markdown_it import MarkdownIt
 
 from sessionmemd.cli.export.document import Divider, Document, NoteSpan, Panel, Speech, Step, Work
-from sessionmemd.cli.export.prose import PARSED_CHARS, parser_for_models, parser_for_people
+from sessionmemd.cli.export.prose import is_prose, parser_for_models, parser_for_people
 
 # An underscore inside a word is no markup.
 _INLINE_MARKUP = re.compile(r"[\\`*\[\]<|~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
@@ -87,7 +87,7 @@ class _Writer:
             yield from _folded("The summary", [_quoted(self._by_model(mark.text))])
 
     def _by_person(self, text: str) -> str:
-        if len(text) > PARSED_CHARS:
+        if not is_prose(text):
             return _fenced(text)
         paragraphs = []
         for block in self._for_people.parse(text):
@@ -103,7 +103,7 @@ class _Writer:
 
     def _by_model(self, text: str) -> str:
         """Escape HTML and images outside of code. If a viewer would still see any, fence it all."""
-        if len(text) > PARSED_CHARS:
+        if not is_prose(text):
             return _fenced(text)
         code = {
             number

@@ -17,7 +17,7 @@ from markupsafe import Markup, escape
 
 from sessionmemd.cli.export.document import Document, NoteSection
 from sessionmemd.cli.export.highlighting import Highlighter
-from sessionmemd.cli.export.prose import PARSED_CHARS, parser_for_models, parser_for_people
+from sessionmemd.cli.export.prose import is_prose, parser_for_models, parser_for_people
 
 # Any other link would lead into the reader's own files, or nowhere.
 _WEB_ADDRESS = re.compile(r"https?://|mailto:", re.IGNORECASE)
@@ -56,7 +56,7 @@ class _Prose:
         )
 
     def render(self, text: str) -> Markup:
-        if len(text) > PARSED_CHARS:
+        if not is_prose(text):
             return Markup("<pre>{}</pre>").format(text)
         tokens = self._parser.parse(text)
         for block in tokens:

@@ -4,10 +4,21 @@ A model writes Markdown. A person mostly does not, and means `__init__` or `*.py
 their words only code is marked up.
 """
 
+import re
+
 from markdown_it import MarkdownIt
 
-# A longer text is shown unparsed: it is pasted data, and some of that takes the parser minutes.
-PARSED_CHARS = 100_000
+_MOST_CHARS = 100_000
+# At each bracket that opens inside another, the parser searches for a link's end all over again.
+_NESTING_BRACKET = re.compile(r"\[[^\[\]]*(?=\[)")
+_MOST_NESTING_BRACKETS = 1000
+
+
+def is_prose(text: str) -> bool:
+    """Anything else is shown unparsed: it is pasted data, and some takes the parser minutes."""
+    if len(text) > _MOST_CHARS:
+        return False
+    return len(_NESTING_BRACKET.findall(text)) <= _MOST_NESTING_BRACKETS
 
 
 def parser_for_models() -> MarkdownIt:
