@@ -7,7 +7,7 @@ export PATH := $(CURDIR)/.tools/node/bin:$(PATH)
 # Tests and benchmarks start Python hundreds of times, and it should not compile the source each time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo run test test-slow lint tools lint-typescript check-packages check-floors check-without-linux generate pictures recall bench soak wheel clean
+.PHONY: demo run test test-slow lint tools lint-typescript check-packages check-floors check-without-linux generate pictures recall bench soak fuzz wheel clean
 
 demo: .venv/runtime
 	$(BIN)/sessionmemd demo
@@ -54,6 +54,11 @@ bench: .venv/dev tools
 
 soak: .venv/dev
 	$(BIN)/python -m benchmarks.soak
+
+# Three minutes for each parser. atheris has wheels for few platforms, so `dev` leaves it out.
+fuzz: .venv/dev
+	$(INSTALL) --editable '.[fuzz]'
+	$(BIN)/python -m tests.fuzz
 
 wheel: .venv/runtime
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
