@@ -49,8 +49,8 @@ def check_daemon() -> DaemonFindings:
     if status.disk.free_bytes < _LOW_BYTES:
         findings.problems.append(f"the disk of {status.data_dir} is full; make room on it")
     findings.problems += [
-        f'the session "{job.session}" is set aside, as work on {job.task} {job.reason}. Its '
-        "transcript is safe, and other sessions are not affected. Please report this. "
+        f'work on {job.task} for "{job.session}" is set aside, as it {job.reason}. The '
+        "transcripts are safe, and all other work goes on. Please report this. "
         "`sessionmemd restart` tries again, with any new `limits.work_seconds` or `limits.work_mb`"
         for job in status.set_aside
     ]

@@ -37,12 +37,14 @@ from sessionmemd.sessions.erasures import Erasure
 from sessionmemd.sessions.wakeup import Wakeup
 from sessionmemd.storage.fingerprint import Fingerprint
 from sessionmemd.storage.pacing import Pacer
+from sessionmemd.workers.pool import Job
 
 log = structlog.get_logger()
 
 # Of the time that a caller will wait, the catalog may use so much.
 _CATALOG_SHARE = 0.5
 _BYTES_PER_TOKEN = 5
+_TASK = "project memory"
 _KEPT_BRIEFS = 64
 _QUIET_SECONDS = 3.0
 
@@ -78,6 +80,7 @@ class Briefing:
         markers: Markers,
         counter: TokenCounter,
     ) -> None:
+        self._workers = collector.workers
         self._catalog = catalog
         self._collector = collector
         self._lists = lists
@@ -121,9 +124,10 @@ class Briefing:
         sources, brief = self._briefs.get(asked, (None, None))
         if not (brief and sources == self._sources(project) and has_all_rows):
             gathered = await self._gather(project, exclude, deadline, has_all_rows)
-            brief = self._compose(asked, gathered)
-            if request.standing:
-                brief = _beside_notes(brief, gathered.listing, asked)
+            with self._workers.on_the_loop(Job(_TASK, project)):
+                brief = self._compose(asked, gathered)
+                if request.standing:
+                    brief = _beside_notes(brief, gathered.listing, asked)
             self._keep(asked, brief)
         if request.reader is None:
             return structs.replace(brief, cursor=None)
@@ -145,7 +149,8 @@ class Briefing:
                 return Brief("", [], complete)
             row = self._catalog.get(reader or "")
             since = cursor_back_at(row.updated if row else math.inf, listing, reader)
-        told = tell_changes(listing, since, reader, request.max_bytes, complete=complete)
+        with self._workers.on_the_loop(Job(_TASK, project)):
+            told = tell_changes(listing, since, reader, request.max_bytes, complete=complete)
         return structs.replace(told, marker=marker if told.complete else None)
 
     def expect(self, project: str) -> None:
@@ -205,7 +210,8 @@ class Briefing:
             self.expect(project)
         is_a_folder = not self._catalog.projects.is_named(project)
         everywhere = self._lists.of(EVERYWHERE) if is_a_folder else None
-        listing = assemble(self._lists.of(project), everywhere, sessions)
+        with self._workers.on_the_loop(Job(_TASK, project)):
+            listing = assemble(self._lists.of(project), everywhere, sessions)
         return _Gathered(listing, sessions, complete)
 
     def _compose(self, asked: _Asked, gathered: _Gathered) -> Brief:

@@ -55,6 +55,7 @@ class _Saved(Struct, frozen=True):
 
 class Collector:
     def __init__(self, registry: Registry) -> None:
+        self.workers = registry.workers
         self._registry = registry
         self._disk = registry.disk
         self._known: OrderedDict[str, _Saved] = OrderedDict()

@@ -36,7 +36,7 @@ def read_last_branch(reader: Reader, leaf: int) -> str | None:
     """Return the git branch on which a session ended, if its agent records that."""
     positions = (at for run in reader.tree.runs_back(leaf) for at in reversed(run))
     for at in islice(positions, _LAST_ENTRIES):
-        if reader.tree.longest_in([range(at, at + 1)]) <= _LAST_ENTRY_BYTES:
+        if reader.tree.lengths[at] <= _LAST_ENTRY_BYTES:
             agent_format, record = record_in(read_value(reader.entry(at)) or {})
             if state := agent_format and agent_format.git_state(record):
                 return without_surrogates(state.branch[:_LONGEST_BRANCH]) or None

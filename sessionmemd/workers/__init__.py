@@ -7,5 +7,5 @@ file of the store: the daemon hands them their input, and it alone writes their 
     pool.py      in the daemon: `Workers.run`, and the sessions that passed a bound
     nursery.py   the small process that forks workers, and ends them when the daemon ends
     child.py     in a worker: one call after another
-    bounds.py    the limits, and all that differs between operating systems
+    bounds.py    the limits, and the timers that enforce them
 """

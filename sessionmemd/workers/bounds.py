@@ -4,6 +4,7 @@ import contextlib
 import os
 import resource
 import signal
+import threading
 from collections.abc import Callable, Iterator
 
 from msgspec import Struct
@@ -34,6 +35,31 @@ class Bounds(Struct, frozen=True):
         """
         seconds = self.seconds + _SECONDS_PER_MIB * size / _MIB
         return Bounds(seconds, self.memory_bytes + _MEMORY_PER_BYTE * min(size, REQUEST_BYTES))
+
+
+class OutOfTime(BaseException):
+    """It is no Exception, so that the interrupted code does not catch it by mistake."""
+
+
+@contextlib.contextmanager
+def interrupted_after(seconds: float) -> Iterator[None]:
+    """Raise OutOfTime in the block once the process has computed for so long.
+
+    This stops Python code and `re`, but no other C code, and only on the main thread.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGVTALRM, _raise_out_of_time)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+def _raise_out_of_time(number: int, frame: object) -> None:
+    raise OutOfTime
 
 
 class Guard:

@@ -1,10 +1,11 @@
 """The daemon's side of the workers: calls, idle processes, and the jobs that passed a bound."""
 
 import asyncio
+import contextlib
 import pickle
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import ParamSpec, TypeVar, cast
 from weakref import WeakValueDictionary
@@ -14,7 +15,7 @@ import structlog
 from msgspec import Struct
 
 from sessionmem.protocol.errors import Busy, TooLarge
-from sessionmemd.workers.bounds import Bounds
+from sessionmemd.workers.bounds import Bounds, OutOfTime, interrupted_after
 from sessionmemd.workers.child import BLOCK_BYTES, INPUT, REPLY, WANTED, ReadAt, State
 from sessionmemd.workers.nursery import Nursery
 
@@ -42,7 +43,7 @@ class Overrun(TooLarge):
     """The job has passed its bound on time or memory, now or earlier. Do not try it again."""
 
     def __init__(self, job: Job, reason: str) -> None:
-        subject = "" if job.session is None else f' for the session "{job.session}"'
+        subject = "" if job.session is None else f' for "{job.session}"'
         super().__init__(
             f'work on {job.task}{subject} was stopped, as it {reason}; see "sessionmemd doctor"'
         )
@@ -112,6 +113,7 @@ class Workers:
         self._idle: list[_Worker] = []
         self._has_idle = asyncio.Event()
         self._set_aside: dict[Job, str] = {}
+        self._interrupted: dict[Job, str] = {}
 
     async def run(self, job: Job, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Return `work(*args, **kwargs)` from a worker process, or raise what it raised there.
@@ -165,12 +167,30 @@ class Workers:
         vars(error).update(attributes)
         raise error
 
+    @contextlib.contextmanager
+    def on_the_loop(self, job: Job) -> Iterator[None]:
+        """Bound the time of a block that stays in the daemon. It must neither await nor write.
+
+        It is for short texts that a worker has chosen, where the caller cannot wait for a free one.
+        The job may name a project in place of a session. Raises Overrun, as `run` does.
+        """
+        if job in self._interrupted:
+            raise Overrun(job, self._interrupted[job])
+        try:
+            with interrupted_after(self._bounds.seconds):
+                yield
+        except OutOfTime:
+            reason = self._interrupted[job] = f"took more than {self._bounds.seconds:.3g} s"
+            log.warning("work stopped", task=job.task, session=job.session, reason=reason)
+            raise Overrun(job, reason) from None
+
     def set_aside(self) -> dict[Job, str]:
         """Return the jobs that are refused, each with what it did."""
-        return dict(self._set_aside)
+        return self._set_aside | self._interrupted
 
     def pardon(self, session: str) -> None:
         """Let the session's jobs run again, as the text that stopped them may be gone."""
+        self._interrupted.clear()  # Whose text stopped these is not known.
         for jobs in (self._set_aside, self._turns):
             for job in [job for job in jobs if job.session == session]:
                 jobs.pop(job, None)

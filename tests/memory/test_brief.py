@@ -3,6 +3,7 @@
 import re
 import threading
 
+import anyio
 import pytest
 
 from sessionmemd.memory import collector
@@ -148,8 +149,13 @@ def test_it_says_when_it_stops_short_and_catches_up_unasked(store, shop, monkeyp
     shop.converse("Always use pnpm.")
     assert shop.ask()["complete"]
     slow, _ = shop.converse("Never push to main.")
-    go_on, take_away = threading.Event(), collector.take_away
-    monkeypatch.setattr(collector, "take_away", lambda state: go_on.wait(60) and take_away(state))
+    go_on, read = threading.Event(), collector._read
+
+    async def read_when_let(view):
+        await anyio.to_thread.run_sync(go_on.wait, 60)
+        return await read(view)
+
+    monkeypatch.setattr(collector, "_read", read_when_let)
     reply = shop.ask(timeout=0.2)
     assert not reply["complete"]
     assert "stops short" in reply["brief"]
