@@ -1,5 +1,6 @@
 """The steps of `setup`: plan, show, ask, apply. Every plan is made before anything is changed."""
 
+import contextlib
 import shutil
 import sys
 import time
@@ -9,29 +10,46 @@ from typing import TypeAlias
 import click
 
 from sessionmem import Client
-from sessionmemd.agents import AGENTS, Agent
+from sessionmemd.agents import AGENTS, Agent, find_agent
+from sessionmemd.cli import model_offer
 from sessionmemd.cli.commands.import_ import draw_summary, import_history
 from sessionmemd.cli.invocation import RETRY_SECONDS
 from sessionmemd.cli.terminal import Terminal
-from sessionmemd.integration import daemon_setup, records
+from sessionmemd.integration import daemon_setup, model_setup, records
 from sessionmemd.integration.wiring import PROGRAM, SetupStep, Wiring, WiringError, command
 from sessionmemd.settings import StartError
 
 _Plan: TypeAlias = list[tuple[str, list[SetupStep]]]
 
 
-def set_up(names: Sequence[str], *, yes: bool, dry_run: bool, undo: bool) -> None:
+def set_up(
+    names: Sequence[str], model: str | None, *, yes: bool, dry_run: bool, undo: bool
+) -> None:
     out = Terminal(sys.stdout)
     agents = [agent for agent in AGENTS if not names or agent.name in names]
+    writer = find_agent(model)
     try:
+        if model == "none" and not names:
+            _turn_model_off(out, yes=yes, dry_run=dry_run)
+            return
+        if writer:
+            model_setup.require_usable(writer)
         if not undo:
             agents = _keep_installed(agents, names)
+        if writer and not names:  # Whoever left an agent out before is only choosing a model now.
+            agents = [agent for agent in agents if _wiring(agent).plan_undo()] or agents
         plan = _plan_undo(agents) if undo else _plan_setup(agents)
+        if model == "none":
+            plan.insert(0, ("Model", model_setup.plan_model(None)))
         changes = [change for _, changes in plan for change in changes]
         _draw_plan(out, plan)
         if not undo:
             titles = ", ".join(agent.title for agent in agents)
             out.line(("Then", "bold"), f": import the history of {titles}.")
+        if writer:
+            _draw_plan(out, [("Model", model_setup.plan_model(writer))])
+        if writer and dry_run:
+            model_offer.disclose(out, writer)
         if dry_run or (undo and not changes):
             return
         if not yes:
@@ -43,10 +61,28 @@ def set_up(names: Sequence[str], *, yes: bool, dry_run: bool, undo: bool) -> Non
             records.note_search(agent.name, {} if undo else {"time": time.time()})
         if undo:
             out.line("Done. The stored history stays.")
-        else:
-            _finish(out, agents)
+            return
+        _finish(out, agents)
+        # Only now that the history is imported can the user be told what reading it costs.
+        if writer:
+            model_offer.turn_on(out, writer, must_ask=not yes)
+        elif model is None:
+            model_offer.offer(out, agents, can_ask=not yes)
+        out.line("Done. It takes effect in new sessions; `sessionmemd doctor` checks on it.")
     except (WiringError, StartError) as error:
         raise click.ClickException(str(error)) from None
+
+
+def _turn_model_off(out: Terminal, *, yes: bool, dry_run: bool) -> None:
+    changes = model_setup.plan_model(None)
+    _draw_plan(out, [("Model", changes)])
+    if dry_run or not changes:
+        return
+    if not yes:
+        _confirm()
+    for change in changes:
+        change.apply()
+    out.line("Done. The lines that a model wrote stay; `sessionmemd forget` takes one out.")
 
 
 def _wiring(agent: Agent) -> Wiring:
@@ -75,7 +111,12 @@ def _plan_undo(agents: list[Agent]) -> _Plan:
     plan = [(agent.title, _wiring(agent).plan_undo()) for agent in agents]
     others = [agent for agent in AGENTS if agent not in agents]
     is_needed = any(_wiring(agent).plan_undo() for agent in others)
-    return [*plan, ("Daemon", [] if is_needed else daemon_setup.plan_undo())]
+    stopping = [] if is_needed else daemon_setup.plan_undo()
+    with contextlib.suppress(StartError):  # Settings that do not load run no model.
+        if (model := model_setup.current_model()) and find_agent(model.provider) in agents:
+            plan_change = model_setup.plan_settings if stopping else model_setup.plan_model
+            plan.append(("Model", plan_change(None)))
+    return [*plan, ("Daemon", stopping)]
 
 
 def _draw_plan(out: Terminal, plan: _Plan) -> None:
@@ -102,4 +143,3 @@ def _finish(out: Terminal, agents: list[Agent]) -> None:
             obstacles = [str(error)]
         for obstacle in obstacles:
             out.wrapped("", (f"{agent.title}: {obstacle}.", "yellow"))
-    out.line("Done. It takes effect in new sessions; `sessionmemd doctor` checks on it.")

@@ -21,6 +21,7 @@ What `setup` and `doctor` do:
     hook_settings            our entries in the `hooks` setting, which several agents share
     settings_files           editing their files, with `json_edit` and `toml_edit`
     rpc                      one question to an agent, or to our own MCP server
+    model_setup              making an agent the model, in our own settings
     checkup                  what `doctor` finds out
     daemon_setup             getting a daemon going, with `service` for the systemd user units
 

@@ -5,6 +5,7 @@ import shutil
 from msgspec import Struct
 
 from sessionmem import Client, SessionMemError, places
+from sessionmem.protocol.replies import ModelFigures
 from sessionmemd.agents import Agent
 from sessionmemd.integration import autostart, daemon_setup, records
 from sessionmemd.integration.rpc import call_program
@@ -32,6 +33,13 @@ class AgentFindings(Struct):
     last_turn: float | None = None
     last_failure: str | None = None
     last_failure_time: float | None = None
+    problems: list[str] = []
+
+
+class ModelFindings(Struct):
+    """`figures` are those of `status`, and None if the daemon has no model."""
+
+    figures: ModelFigures | None = None
     problems: list[str] = []
 
 
@@ -86,6 +94,12 @@ def check_agent(agent: Agent, daemon: DaemonFindings) -> AgentFindings:
             newest = client.list_sessions(agent=agent.name, limit=1).sessions
         findings.last_turn = newest[0].updated if newest else None
     return findings
+
+
+def check_model(daemon: DaemonFindings) -> ModelFindings:
+    """No call is made, since that would be paid for. The daemon tells how its last one went."""
+    figures = daemon_setup.ask_status().model if daemon.pid else None
+    return ModelFindings(figures, [figures.last_error] if figures and figures.last_error else [])
 
 
 def _add_hook_records(findings: AgentFindings) -> None:

@@ -2,6 +2,7 @@
 
 The edits go by lines. Each is checked against the parser, and raises ValueError unless it has just
 the effect that was meant. tomlkit would drop the comments that follow a table along with it.
+A table at the top has the `parent` "".
 """
 
 import json
@@ -13,7 +14,8 @@ from typing import Any
 
 def add_table(text: str, parent: str, name: str, values: dict[str, Any]) -> str:
     newline = "\r\n" if "\r\n" in text else "\n"
-    lines = [f"[{parent}.{name}]", *(f"{key} = {_spell(value)}" for key, value in values.items())]
+    header = f"[{parent}.{name}]" if parent else f"[{name}]"
+    lines = [header, *(f"{key} = {_spell(value)}" for key, value in values.items())]
     gap = [""] if text else []
     return _checked(text, text + newline.join([*gap, *lines, ""]), parent, name, values)
 
@@ -41,7 +43,8 @@ def remove_table(text: str, parent: str, name: str) -> str:
 
 def _mark_lines(text: str, parent: str, name: str) -> Iterator[tuple[str, bool]]:
     """Each line, and whether it belongs to the table or to one inside that."""
-    header = re.compile(rf"""\s*\[\s*{parent}\s*\.\s*["']?{name}["']?\s*[].]""")
+    prefix = rf"{parent}\s*\.\s*" if parent else ""
+    header = re.compile(rf"""\s*\[\s*{prefix}["']?{name}["']?\s*[].]""")
     is_inside = False
     for line in re.findall(r".*\n|.+", text):
         if line.lstrip().startswith("["):
@@ -51,12 +54,15 @@ def _mark_lines(text: str, parent: str, name: str) -> Iterator[tuple[str, bool]]
 
 def _checked(old: str, new: str, parent: str, name: str, values: dict[str, Any] | None) -> str:
     before, after = tomllib.loads(old), tomllib.loads(new)
-    before.setdefault(parent, {}).pop(name, None)
-    if after.setdefault(parent, {}).pop(name, None) != values or before != after:
+    tables = [each.setdefault(parent, {}) if parent else each for each in (before, after)]
+    tables[0].pop(name, None)
+    if tables[1].pop(name, None) != values or before != after:
         raise ValueError("the edit would have another effect")
     return new
 
 
 def _spell(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_spell(k)} = {_spell(v)}" for k, v in value.items()) + "}"
     # For a string or a list of them, JSON is TOML, but for its escapes of surrogate pairs.
     return json.dumps(value, ensure_ascii=False)

@@ -77,7 +77,7 @@ def test_on_a_terminal_it_asks(user):
     os.write(keyboard, b"n\n")
     assert "Go ahead?" in user.run("setup", stdin=terminal, code=1).stdout
     assert not (user.home / ".codex").exists()
-    os.write(keyboard, b"y\n")
+    os.write(keyboard, b"y\n\n")
     user.run("setup", stdin=terminal)
     assert (user.home / ".codex/hooks.json").exists()
     os.close(keyboard), os.close(terminal)

@@ -5,14 +5,21 @@ import time
 from sessionmemd.agents import AGENTS
 from sessionmemd.cli.quantities import format_duration
 from sessionmemd.cli.terminal import Terminal
-from sessionmemd.integration.checkup import AgentFindings, DaemonFindings
+from sessionmemd.integration.checkup import AgentFindings, DaemonFindings, ModelFindings
 
 
-def draw_checkup(out: Terminal, daemon: DaemonFindings, agents: list[AgentFindings]) -> None:
+def draw_checkup(
+    out: Terminal, daemon: DaemonFindings, agents: list[AgentFindings], model: ModelFindings
+) -> None:
     process = f"pid {daemon.pid}" + (", started just now" if daemon.started else "")
     _draw_findings(out, "Daemon", process if daemon.pid else "", daemon.problems)
     for agent, findings in zip(AGENTS, agents, strict=True):
         _draw_agent(out, agent.title, findings)
+    if figures := model.figures:
+        spent = f"{figures.tokens_today:,} of {figures.daily_tokens:,} tokens today"
+        _draw_findings(out, "Model", f"{figures.name}, {spent}", model.problems)
+    elif daemon.pid:
+        out.line((f"{'Model':13}", "bold"), ("none; see `sessionmemd setup --help`", "dim"))
 
 
 def _draw_agent(out: Terminal, title: str, findings: AgentFindings) -> None:
