@@ -26,7 +26,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 # A first prompt waits so long, once, for a daemon that is still loading or reading.
-_PATIENT_SECONDS = 5
+_PATIENT_SECONDS = 7
+# An agent ends a hook that takes ten.
+_LONGEST_SECONDS = 9
 # After a compaction, the pins and rules may take so much of the room. The notes get the rest.
 _STANDING_SHARE = 0.7
 _NOTES_LEAD = "Notes on this conversation, made from all of it before it was compacted."
@@ -68,15 +70,16 @@ def _give_first_brief(call: HookCall, reader: Reader) -> None:
     """A daemon that is at work is waited for. One that may have hung is not."""
     owed_since = call.session.owed_since()
     call.session.note_owed(_LATE_BRIEF)
-    call.put_off_alarm(_PATIENT_SECONDS)
+    patience = min(_PATIENT_SECONDS, _LONGEST_SECONDS - call.seconds_until(1))
+    call.put_off_alarm(max(patience, 0))
     try:
         reply = _fetch_brief(call)
     except TimeoutError:
         if places.default_socket().stat().st_mtime < owed_since:
             raise
-        reply = {"complete": False}
-    if not reply["complete"]:
-        call.extend(_PATIENT_SECONDS)
+        reply = {"complete": False, "brief": ""}
+    if not reply["complete"] and patience > 0:
+        call.extend(patience)
         reply = _fetch_brief(call)
     _give_brief(call, reader, _LATE_BRIEF, reply)
 
@@ -125,7 +128,7 @@ def _fetch_brief(call: HookCall) -> dict[str, Any]:
         exclude=call.name,
         reader=call.name,
         max_bytes=call.dialect.text_bytes,
-        timeout=call.seconds_until(0.75),
+        timeout=max(call.seconds_until(0.75), call.seconds_until(1) - 1),
     )
     return reply | {"complete": has_caught_up and reply["complete"]}
 

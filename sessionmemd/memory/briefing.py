@@ -41,8 +41,8 @@ from sessionmemd.workers.pool import Job
 
 log = structlog.get_logger()
 
-# Of the time that a caller will wait, the catalog may use so much.
-_CATALOG_SHARE = 0.5
+# The catalog leaves half of a caller's time for reading the sessions, but no more than this.
+_READING_SECONDS = 1.0
 _BYTES_PER_TOKEN = 5
 _TASK = "project memory"
 _KEPT_BRIEFS = 64
@@ -89,6 +89,8 @@ class Briefing:
         self._briefs: OrderedDict[_Asked, tuple[_Sources, Brief]] = OrderedDict()
         self._expected: set[str] = set()
         self._work = Wakeup()
+        self._awaited: set[str] = set()
+        self._hurry = Wakeup()
 
     def on_commit(self, commit: Commit) -> None:
         row = self._catalog.get(commit.session)
@@ -158,21 +160,39 @@ class Briefing:
         self._expected.add(project)
         self._work.fire()
 
+    def note_missed(self, text: str) -> None:
+        """A caller has left without its whole brief, and will soon ask again."""
+        self._awaited.add(text)
+        self._hurry.fire()
+
     async def run(self) -> None:
         """Read the sessions of expected projects until cancelled. No failure ends it."""
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._prepare_expected)
+            tasks.start_soon(self._prepare_awaited)
+
+    async def _prepare_expected(self) -> None:
         while True:
             if not self._expected:
                 await self._work.wait()
             with anyio.move_on_after(_QUIET_SECONDS):
                 await self._work.wait()
                 continue
-            expected, self._expected = self._expected, set()
-            for text in expected:
-                try:
-                    if project := await self.resolve(text):
-                        await self._request(self._rows(project, None))
-                except Exception as fault:
-                    log.warning("preparing a brief failed", exc_info=fault)
+            while self._expected:
+                await self._prepare(self._expected.pop())
+
+    async def _prepare_awaited(self) -> None:
+        while True:
+            while not self._awaited:
+                await self._hurry.wait()
+            await self._prepare(self._awaited.pop())
+
+    async def _prepare(self, text: str) -> None:
+        try:
+            if text != EVERYWHERE and (project := await self.resolve(text)):
+                await self._request(self._rows(project, None))
+        except Exception as fault:
+            log.warning("preparing a brief failed", exc_info=fault)
 
     async def _resolve(self, text: str) -> str | None:
         project = await self._catalog.projects.find(text)
@@ -191,7 +211,7 @@ class Briefing:
         return project, await self._refresh(request.project, request.timeout), marker
 
     async def _refresh(self, text: str, timeout: float) -> bool:
-        with anyio.move_on_after(timeout * _CATALOG_SHARE) as cataloguing:
+        with anyio.move_on_after(timeout - min(timeout / 2, _READING_SECONDS)) as cataloguing:
             if text != EVERYWHERE:
                 await self._catalog.refresh_project(text)
         return not cataloguing.cancelled_caught
@@ -207,7 +227,7 @@ class Briefing:
         ]
         complete = has_all_rows and len(sessions) == len(rows)
         if not complete:
-            self.expect(project)
+            self.note_missed(project)
         is_a_folder = not self._catalog.projects.is_named(project)
         everywhere = self._lists.of(EVERYWHERE) if is_a_folder else None
         with self._workers.on_the_loop(Job(_TASK, project)):

@@ -224,6 +224,23 @@ def test_the_first_prompt_waits_for_the_daemon_that_its_start_began(user):
     assert RULE in session.hook("UserPromptSubmit")
 
 
+def test_a_daemon_that_loads_after_the_start_has_left_reads_ahead_for_the_prompt(user):
+    earlier, session = Session(user), Session(user, "later")
+    earlier.turn(RULE)
+    earlier.hook("SessionEnd")
+    user.end_processes(signal.SIGTERM)
+    for file in user.data_dir.glob("sessions/*/takeaways.json"):
+        file.unlink()
+    user.env["SESSIONMEMD_HOOK_SECONDS"] = "0.75"
+    user.write("slow/sitecustomize.py", "import time\ntime.sleep(1)")
+    user.write(".config/sessionmemd/env", f"PYTHONPATH={user.env['PYTHONPATH']}:{user.home}/slow")
+    assert session.hook("SessionStart", source="startup") == ""
+    deadline = time.monotonic() + 30
+    while not list(user.data_dir.glob("sessions/*/takeaways.json")):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
 def test_turn_is_stored_although_the_daemon_loads_after_the_hook_has_left(user):
     session = Session(user)
     session.turn(RULE)

@@ -4,6 +4,7 @@ from sessionmem.protocol import replies, requests
 from sessionmem.protocol.errors import BadRequest, InvalidSession
 from sessionmemd.memory.stored import EVERYWHERE
 from sessionmemd.server.call import Call
+from sessionmemd.server.channel import PeerGone
 from sessionmemd.server.daemon import Daemon
 from sessionmemd.sessions.catalog import Filter
 from sessionmemd.sessions.erasures import Cause, Erasure
@@ -12,8 +13,13 @@ from sessionmemd.sessions.session import NoSession
 
 async def brief(call: Call, request: requests.Brief) -> replies.Brief:
     await call.daemon.exclusions.check(request.project)
-    with call.waiting():
-        return await call.daemon.briefing.brief(request)
+    try:
+        with call.waiting():
+            return await call.daemon.briefing.brief(request)
+    except PeerGone:
+        # The hook that started this daemon has left by now, and the first prompt is to come.
+        call.daemon.briefing.note_missed(request.project)
+        raise
 
 
 async def changes(call: Call, request: requests.Changes) -> replies.Brief:

@@ -14,7 +14,7 @@ export const NO_BRIEF = "no-project-brief";
 /** By this prefix the daemon knows its own words, and keeps them out of notes and search. */
 const CUSTOM_TYPE = "sessionmemd.brief";
 /** A first prompt waits so long for a daemon that is still reading the project's sessions. */
-const PATIENT_SECONDS = 4;
+const PATIENT_SECONDS = 6;
 
 /** `owed` is given next. With nothing owed, changes are: since `cursor`, unless `marker` exists. */
 interface Told {
