@@ -28,8 +28,9 @@ lint: .venv/dev
 	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
 	$(BIN)/lint-imports
 
-# Node for the TypeScript client, and the real pi, Claude Code and Codex for tests. Needs micromamba.
-tools: clients/typescript/node_modules/.package-lock.json .tools/agents/node_modules/.package-lock.json
+# Node for the TypeScript client, and the real agents for tests. Needs micromamba.
+PROGRAMS := agents $(notdir $(patsubst %/package.json,%,$(wildcard tests/agents/programs/*/package.json)))
+tools: clients/typescript/node_modules/.package-lock.json $(PROGRAMS:%=.tools/%/node_modules/.package-lock.json)
 
 lint-typescript: tools
 	cd clients/typescript && npm run --silent check
@@ -87,3 +88,8 @@ clients/typescript/node_modules/.package-lock.json: clients/typescript/package-l
 	mkdir -p .tools/agents
 	cp tests/agents/programs/package*.json .tools/agents
 	cd .tools/agents && $(NPM_INSTALL)
+
+.tools/%/node_modules/.package-lock.json: tests/agents/programs/%/package-lock.json | .tools/node/bin/node
+	mkdir -p .tools/$*
+	cp $(<D)/package*.json .tools/$*
+	cd .tools/$* && $(NPM_INSTALL)

@@ -10,7 +10,6 @@ from tests.support.agents.offline import URL, start_offline
 from tests.support.outside import ROOT, program
 from tests.support.pi_cli import PACKAGE, node
 
-_PACKAGES = ROOT / ".tools/agents/node_modules"
 _PATIENCE_SECONDS = 120
 _CODEX_SETTINGS = f"""\
 model_provider = "scripted"
@@ -39,7 +38,7 @@ unbounded_connection_retries = false
 """
 
 
-class _Agent:
+class Program:
     """Works in the git repository `project`. Add to `env` what a hook or an MCP server needs."""
 
     def __init__(self, words, home, project):
@@ -86,9 +85,9 @@ class _Agent:
             return self.finish(process)
 
 
-class ClaudeCode(_Agent):
+class ClaudeCode(Program):
     def __init__(self, home, project):
-        super().__init__(_find("@anthropic-ai/claude-code-linux-*64/claude"), home, project)
+        super().__init__(find_program("@anthropic-ai/claude-code-linux-*64/claude"), home, project)
         self.allowed_tools = ["Bash", "Edit", "Write"]
         self.env |= {
             "ANTHROPIC_BASE_URL": URL,
@@ -131,11 +130,11 @@ class ClaudeCode(_Agent):
         return file
 
 
-class Codex(_Agent):
+class Codex(Program):
     """The default model makes every call from inside `exec`. "gpt-5.5" calls tools directly."""
 
     def __init__(self, home, project, model_name="gpt-6.3-astra"):
-        super().__init__(_find("@openai/codex-linux-*/vendor/*/bin/codex"), home, project)
+        super().__init__(find_program("@openai/codex-linux-*/vendor/*/bin/codex"), home, project)
         self.model_name = model_name
         self.env["SCRIPTED_API_KEY"] = "dummy"
         self.settings = home / ".codex/config.toml"
@@ -168,7 +167,7 @@ class Codex(_Agent):
         return file
 
 
-class Pi(_Agent):
+class Pi(Program):
     """pi as it comes. tests/support/pi_cli.py has one that loads the checkout's extension."""
 
     def __init__(self, home, project):
@@ -189,8 +188,10 @@ class Pi(_Agent):
         return self.run(prompt, "--session", session, *options)
 
 
-def _find(pattern):
-    return list(_PACKAGES.glob(pattern)) or pytest.skip(f"{pattern} is missing; run `make tools`")
+def find_program(pattern, folder="agents"):
+    """`folder` is the one in `.tools` that has its package."""
+    found = list((ROOT / ".tools" / folder / "node_modules").glob(pattern))
+    return found or pytest.skip(f"{pattern} is missing; run `make tools`")
 
 
 def _send(process, **message):
