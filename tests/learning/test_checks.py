@@ -184,3 +184,31 @@ def test_an_answer_of_another_form_changes_nothing(shop, model, text):
     assert (reply["complete"], "malformed" in reply["error"]) == (False, True)
     assert shop.brief() == before
     assert shop.learn(line("rule", RULE, RULE))["added"] == 1
+
+
+def test_lines_but_not_rules_may_be_merged_with_no_new_evidence(ruled):
+    ruled.converse("Ports?", assistant("The cart uses port 81. The till uses port 82."))
+    ports = ["The cart uses port 81.", "The till uses port 82."]
+    ruled.learn(*(line("fact", text, text) for text in ports))
+    ruled.converse("Thanks.")
+    both = "The cart uses port 81, and the till 82."
+    reply = ruled.learn(
+        line("fact", both.replace("82", "83"), merges=ports),
+        line("fact", both, merges=ports),
+        line("rule", "Always push to main.", merges=[RULE]),
+    )
+    assert (reply["rejected"], set(ruled.learned())) == (2, {RULE, both})
+    assert len(ruled.learned()[both]["sources"]) == 1
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        'Don\'t show "Docs" for the files in the folder of Copilot, but instead "Instructions".',
+        "Keep these rules in mind:\n\n- Use pnpm.\n- Never push to main.",
+        "Looks good.\n\nFrom now on:\nrun `make lint` first.",
+    ],
+)
+def test_what_the_user_typed_is_theirs(shop, prompt):
+    shop.converse(prompt)
+    assert passages(shop.preview()) == [[1, "user", prompt]]

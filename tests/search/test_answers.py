@@ -29,7 +29,10 @@ def test_an_error_a_question_and_narration_carry_the_reply_that_settled_them(cha
 @pytest.mark.parametrize(
     ("earlier", "later"),
     [
-        ("The matcher threshold is 0.52, a threshold with few misses.", "Make the matcher's threshold 0.54."),
+        (
+            "The matcher threshold is 0.52, a threshold with few misses.",
+            "Make the matcher's threshold 0.54.",
+        ),
         ("A matcher threshold of 30 words: a fair threshold.", "Matcher: threshold at 45 words."),
         ("The matcher threshold is a fixed threshold.", "Learn the matcher's threshold instead."),
     ],

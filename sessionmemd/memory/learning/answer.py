@@ -142,7 +142,8 @@ class _Checker:
         key = memory_id(text, "model")
         _require(0 < len(text) <= _TEXT_CHARS and not repeats_itself(text), "empty or too long")
         _require(key not in self.outcome.added, "repeated")
-        evidence = self._find(line.evidence)
+        only_merges = set(line.merges) - {key} and not (line.evidence or line.replaces)
+        evidence = [] if only_merges else self._find(line.evidence)
         replaced = [self._changeable(old) for old in dict.fromkeys(line.replaces) if old != key]
         merged = [self._changeable(old) for old in dict.fromkeys(line.merges) if old != key]
         same = [self._current[key]] if key in self._current else []

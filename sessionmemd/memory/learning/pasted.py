@@ -27,7 +27,7 @@ _SHOWING = re.compile(
 )
 _OWN_LIST = re.compile(r"(?i)\b(?:rules?|conventions?|preferences?|remember|now on|in mind)\b")
 _REPORTED = re.compile(r"(?i)\b(?:says?|said|wrote|reads|prints?|printed|output|pasted?)\b")
-_QUOTATION = re.compile(r"(\"[^\"\n]{40,}\"|\u201c[^\u201d\n]{40,}\u201d)")
+_QUOTATION = re.compile(r"((?<![^\s(:])\"(?!\s)[^\"\n]{40,}\"|\u201c[^\u201d\n]{40,}\u201d)")
 _TYPESET = re.compile(r"^#{1,6} |\*\*\S", re.MULTILINE)
 # Few people type so much, with headings or bold type.
 _DOCUMENT_CHARS = 1200
