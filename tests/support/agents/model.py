@@ -83,18 +83,23 @@ class ScriptedModel:
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                api = streams.APIS.get(self.path.partition("?")[0])
+                method = self.path.partition("?")[0].rpartition(":")[2]
+                api = streams.APIS.get(method)
                 if api is None:
                     self.send_error(404)
                     return
                 events = model._answer(api, request)
                 self.send_response(200)
-                self.send_header("Content-Type", "text/event-stream")
+                if method == "generateContent":
+                    self._send("application/json", map(json.dumps, events))
+                else:
+                    self._send("text/event-stream", map(_spell_event, events))
+
+            def _send(self, content_type, texts):
+                self.send_header("Content-Type", content_type)
                 self.end_headers()
-                for event in events:
-                    self.wfile.write(
-                        f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
-                    )
+                for text in texts:
+                    self.wfile.write(text.encode())
 
             def log_message(self, *_):
                 pass
@@ -110,3 +115,8 @@ class ScriptedModel:
                 reply = reply(request)
             self.exchanges.append(Exchange(request, cue, reply))
             return api.events(request, reply, len(self.exchanges))
+
+
+def _spell_event(event):
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n"

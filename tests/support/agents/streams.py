@@ -1,4 +1,4 @@
-"""Anthropic's Messages API and OpenAI's Responses API, as far as a scripted model needs them.
+"""The APIs of Anthropic, OpenAI and Google, as far as a scripted model needs them.
 
 Each reads the user's texts from a request, and spells a reply as server-sent events. `number`
 counts the replies, and makes the ids.
@@ -74,7 +74,32 @@ class Responses:
                 yield item | {"type": "function_call", "arguments": json.dumps(call.arguments)}
 
 
-APIS = {"/v1/messages": Messages(), "/v1/responses": Responses()}
+class GenerateContent:
+    def user_texts(self, request):
+        turns = (turn for turn in request["contents"] if turn["role"] == "user")
+        return (part.get("text", "") for turn in turns for part in turn["parts"])
+
+    def events(self, request, reply, number):
+        """Its one event has no type, and is also the whole of a reply that is not streamed."""
+        parts = [] if reply.text is None else [{"text": reply.text}]
+        parts += [{"functionCall": {"name": c.tool, "args": c.arguments}} for c in reply.calls]
+        usage = {
+            "promptTokenCount": reply.input_tokens,
+            "cachedContentTokenCount": reply.cached_tokens,
+            "candidatesTokenCount": reply.output_tokens,
+            "totalTokenCount": reply.input_tokens + reply.output_tokens,
+        }
+        candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
+        yield {"candidates": [candidate], "usageMetadata": usage}
+
+
+# By the end of the request's path.
+APIS = {
+    "/v1/messages": Messages(),
+    "/v1/responses": Responses(),
+    "streamGenerateContent": GenerateContent(),
+    "generateContent": GenerateContent(),
+}
 
 
 def _texts(messages):
