@@ -76,7 +76,7 @@ def floor(listener: socket.socket, folder: Path) -> None:
         while line := client.recv(_RECEIVE_BYTES):
             if line != _NOTHING:
                 output.write(line)
-                sync_data(output)
+                sync_data(output.fileno())
             client.sendall(b"k")
 
 
