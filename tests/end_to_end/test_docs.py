@@ -39,6 +39,17 @@ def test_python_example_of_the_readme(daemon):
     assert "Rename the parser" in output
 
 
+def test_agent_of_the_guide_also_goes_on_after_a_compaction(own_daemon):
+    script = example("docs/guides.md", "python", "call_model")
+    script += "    turn(chat, brief, 'Tell me more. ' * 60_000)\n"
+    script += "    print(turn(chat, brief, 'And back?'), chat.context()[0]['role'])\n"
+
+    output = run(own_daemon, sys.executable, "-c", script)
+
+    assert output.startswith("I was sent 2 messages.\n")
+    assert output.endswith(" compactionSummary\n")
+
+
 def test_socat_example_of_the_protocol(daemon):
     program("socat"), program("jq")
 
