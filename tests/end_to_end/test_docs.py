@@ -11,7 +11,7 @@ from sessionmem.protocol.codec import OPERATIONS
 from sessionmem.protocol.errors import SessionMemError
 from tests.support.outside import ROOT, program
 
-DOCS = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+DOCS = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def example(page, language, holding):
