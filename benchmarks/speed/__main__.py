@@ -17,6 +17,7 @@ from benchmarks.speed.hooks import measure_hook
 from benchmarks.speed.imports import measure_import
 from benchmarks.speed.large_entries import measure_large_entries
 from benchmarks.speed.neighbours import measure_neighbours
+from benchmarks.speed.releases import measure_against_release
 from benchmarks.speed.report import HEADING
 from benchmarks.speed.restarts import measure_listing, measure_restart
 from benchmarks.speed.spending import measure_usage
@@ -36,6 +37,7 @@ GROUPS = MappingProxyType(
         "usage": measure_usage,
         "brief": measure_brief,
         "notes": measure_extraction,
+        "release": measure_against_release,
         "hook": measure_hook,
         "import": measure_import,
         "turns": measure_turns,
