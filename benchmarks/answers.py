@@ -16,6 +16,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from benchmarks.data import require_data
 from sessionmem.protocol.replies import Hit
 from tests.support.daemon import Daemon
 from tests.support.outside import SHARED
@@ -67,7 +68,7 @@ def main() -> int:
     options = parser.parse_args()
     files = options.projects or sorted(SHARED.glob("projects/*.json"))
     if not files:
-        parser.error(f"{SHARED / 'projects'} has no labels; name their files")
+        require_data(SHARED, "projects")
     print("project            questions  first hit in the session  answer shown")
     everything = []
     for file in files:

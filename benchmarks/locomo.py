@@ -16,6 +16,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from benchmarks.data import require_data
 from sessionmem import Client
 from tests.support.daemon import Daemon
 from tests.support.outside import SHARED
@@ -90,7 +91,7 @@ def main() -> int:
     parser.add_argument("files", nargs="*", type=Path, default=sorted(SHARED.glob("locomo/*.json")))
     files = parser.parse_args().files
     if not files:
-        parser.error(f"{SHARED / 'locomo'} has no conversations; name their files")
+        require_data(SHARED, "locomo")
     print("conversation  questions  session hit@1  turn recall@10")
     everything = []
     for file in files:

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.data import require_data
 from sessionmemd.formats import read_message
 from sessionmemd.formats.fields import decode_object
 from sessionmemd.masking import Masker, find_secrets, issuers
@@ -59,6 +60,7 @@ def main() -> None:
     parser.add_argument("shared", nargs="?", type=Path, default=Path("../shared"))
     parser.add_argument("--list", action="store_true")
     arguments = parser.parse_args()
+    require_data(arguments.shared, "history")
     measure_start()
     for kind, values in count_masks(arguments.shared / "history").items():
         print(f"{kind}: {values.total()} masks of {len(values)} values")

@@ -20,6 +20,7 @@ from statistics import mean
 from types import SimpleNamespace
 from typing import Any
 
+from benchmarks.data import require_data
 from sessionmem import Client, Session
 from tests.support.daemon import Daemon
 from tests.support.vocabulary import write_vocabulary
@@ -98,8 +99,7 @@ def main() -> int:
     parser.add_argument("--keep", type=Path, help="a folder in which to save the notes, to read")
     arguments = parser.parse_args()
     shared = arguments.shared.resolve()
-    if not (shared / "facts").is_dir():
-        parser.error(f"{shared} has no facts/; name the folder with facts/, tools/ and history/")
+    require_data(shared, "transcripts", "history", "facts", "tools")
     if arguments.keep:
         arguments.keep.mkdir(parents=True, exist_ok=True)
     met = True

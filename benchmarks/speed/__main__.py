@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 from types import MappingProxyType
 
+from benchmarks.data import require_data
 from benchmarks.speed.awkward import measure_awkward_texts
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.briefs import measure_brief
@@ -52,15 +53,15 @@ GROUPS = MappingProxyType(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)} (default: all)")
-    parser.add_argument("--shared", type=Path, default=SHARED, help="the folder with transcripts/")
+    parser.add_argument("--shared", type=Path, default=SHARED, help="the folder of real sessions")
     parser.add_argument("--chart", type=Path, help="write the chart of turn times to this SVG file")
     options = parser.parse_args()
     if unknown := set(options.groups) - set(GROUPS):
         parser.error(f"there is no group {unknown.pop()!r}")
     if options.chart and "turns" not in (options.groups or GROUPS):
         parser.error("--chart needs the turns group")
-    if not (options.shared / "transcripts").is_dir():
-        parser.error(f"{options.shared} has no transcripts/; name the folder with --shared")
+    reads_history = {"notes", "history"} & set(options.groups or GROUPS)
+    require_data(options.shared, "transcripts", *(["history"] if reads_history else []))
     # Waiting for the index means searching until it is complete, which the client warns of.
     logging.getLogger("sessionmem").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as scratch:
