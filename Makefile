@@ -48,6 +48,7 @@ pictures: .venv/dev
 
 recall: .venv/dev
 	$(BIN)/python -m benchmarks.recall
+	$(BIN)/python -m benchmarks.brief
 	$(BIN)/python -m benchmarks.locomo
 
 bench: .venv/dev tools

@@ -6,7 +6,7 @@ The agent's recommendation is part of the question only if the user accepted it.
 import re
 from itertools import takewhile
 
-from sessionmemd.extract import cues
+from sessionmemd.extract import classify
 from sessionmemd.extract.sentences import GAP, Sentence, clip, size_of, split_markdown
 
 _QUESTION_BYTES = 380
@@ -52,24 +52,29 @@ def pair_numbered(asked: str, reply: str) -> tuple[list[tuple[str, str]], str]:
 
 def question_for(asked: str, reply: str) -> str:
     """Return what a short `reply` answers in the agent's message `asked`, or "" if nothing."""
-    if size_of(reply) > _SHORT_REPLY_BYTES:
+    if size_of(reply) > _SHORT_REPLY_BYTES * (2 if defers(reply) else 1):
         return ""
     accepts = is_assent(reply)
     may_ask = "?" in asked[-600:] or "\uff1f" in asked[-600:]
-    if not (accepts or may_ask) or (cues.is_question(reply) and not accepts):
+    if not (accepts or may_ask) or (classify.is_question(reply) and not accepts):
         return ""
     found = split_markdown(asked)
-    questions = [s.text for s in found[-_CLOSING_SENTENCES:] if cues.is_question(s.text)][-2:]
+    questions = [s.text for s in found[-_CLOSING_SENTENCES:] if classify.is_question(s.text)][-2:]
     if not accepts:
         question = f" {GAP} ".join(questions)
         return clip(question, _QUESTION_BYTES) if question and _takes_up(question, reply) else ""
     told = [sentence for sentence in found[-_PROPOSAL_SENTENCES:] if sentence.text not in questions]
     proposal = _recommendation(told)
     # "Shall I do that?" means nothing by itself, and "ok" to no question accepts nothing.
-    is_vague = size_of(" ".join(questions)) < _VAGUE_QUESTION_BYTES
-    if not proposal and is_vague and (questions or not cues.PLEASANTRY.match(cues.plain(reply))):
+    is_vague = size_of(" ".join(questions)) < _VAGUE_QUESTION_BYTES or defers(reply)
+    if (
+        not proposal
+        and is_vague
+        and (questions or not classify.PLEASANTRY.match(classify.plain(reply)))
+    ):
         block = _last_block(told)
-        if questions or len(reply.split()) <= 4 or cues.OFFER.search(cues.plain(block)):
+        is_meant = len(reply.split()) <= 4 or defers(reply)
+        if questions or is_meant or classify.OFFER.search(classify.plain(block)):
             proposal = block
     kept = [clip(proposal, _QUESTION_BYTES - _VAGUE_QUESTION_BYTES), *questions]
     return clip(f" {GAP} ".join(filter(None, kept)), _QUESTION_BYTES)
@@ -77,40 +82,51 @@ def question_for(asked: str, reply: str) -> str:
 
 def is_assent(reply: str) -> bool:
     """Say whether `reply` accepts, with no "but". "Ok" before an order only clears the throat."""
-    text = cues.plain(reply).strip()
-    opening = cues.ASSENT.match(text)
-    if not opening:
-        return False
+    text = classify.plain(reply).strip()
+    opening = classify.ASSENT.match(text)
+    if (deferring := defers(reply)) or not opening:
+        return deferring
     rest = text[opening.end() :].lstrip(" ,.!-\uff0c\u3002")
     if opening[0] in ("ok", "okay", "right", "好", "好的") and rest:
         return is_assent(rest[:40])
-    return not cues.CORRECTION.search(rest) and " but " not in rest
+    return not classify.CORRECTION.search(rest) and " but " not in rest
+
+
+def defers(reply: str) -> bool:
+    """Say whether `reply` takes the agent's suggestion by name, as in "do as you suggest"."""
+    text = classify.plain(reply)
+    found = classify.DEFERENCE.search(text)
+    return found is not None and not re.search(r"\bnot?\b|n't", text[: found.start()][-30:])
 
 
 def names_another(asked: str, reply: str) -> bool:
     """Say whether `reply` is a bare name that the agent did not suggest, such as "Postgres"."""
     words = re.findall(r"\w+", reply.lower()) if len(reply) < 40 else []
-    if not 0 < len(words) <= 2 or is_assent(reply) or cues.PLEASANTRY.match(cues.plain(reply)):
+    if (
+        not 0 < len(words) <= 2
+        or is_assent(reply)
+        or classify.PLEASANTRY.match(classify.plain(reply))
+    ):
         return False
-    return not cues.is_question(reply) and max(words, key=len) not in asked.lower()
+    return not classify.is_question(reply) and max(words, key=len) not in asked.lower()
 
 
-def is_recommendation(sentence: str) -> bool:
-    return bool(cues.RECOMMENDATION.search(cues.plain(sentence)))
+def is_advice(sentence: str) -> bool:
+    return bool(classify.ADVICE.search(classify.plain(sentence)))
 
 
 def _recommendation(told: list[Sentence]) -> str:
     """Return the last recommendation, with the list that it introduces."""
     for number, sentence in reversed(list(enumerate(told))):
-        if is_recommendation(sentence.text):
-            listed = takewhile(lambda after: is_recommendation(after.lead), told[number + 1 :])
+        if is_advice(sentence.text):
+            listed = takewhile(lambda after: is_advice(after.lead), told[number + 1 :])
             return " ".join([sentence.text, "; ".join(after.text for after in listed)]).strip()
     return ""
 
 
 def _last_block(told: list[Sentence]) -> str:
     """Return the last sentence, or the whole list that it ends."""
-    if len(told) > 1 and _OFFERS_THAT.search(cues.plain(told[-1].text)):
+    if len(told) > 1 and _OFFERS_THAT.search(classify.plain(told[-1].text)):
         return f"{clip(_last_block(told[:-1]), _OFFERED_BYTES)} {GAP} {told[-1].text}"
     if not told or not told[-1].lead:
         return told[-1].text if told else ""
@@ -120,12 +136,12 @@ def _last_block(told: list[Sentence]) -> str:
 
 def _takes_up(question: str, reply: str) -> bool:
     """Say whether `reply` answers `question`, and does not just go on to something else."""
-    text = cues.plain(reply)
+    text = classify.plain(reply)
     if re.match(r"(?:no|nope|yes|nein|ja)\b|不", text):
         return True
-    if cues.PLEASANTRY.fullmatch(text):
+    if classify.PLEASANTRY.fullmatch(text):
         return False
-    is_offer = re.search(r"(?i)\b(?:me to|shall i|should i|anything else|soll ich)\b", question)
+    is_offer = classify.OFFER.search(classify.plain(question))
     names_a_choice = any(word in question.lower() for word in re.findall(r"\w{5,}", text))
     refers_back = re.search(r"\b(?:it|that|them|both|es|das)\W*$", text)
     return len(text.split()) <= 6 and bool(names_a_choice or refers_back or not is_offer)
@@ -134,7 +150,7 @@ def _takes_up(question: str, reply: str) -> bool:
 def _questions(numbers: re.Pattern[str], asked: str) -> dict[int, str]:
     """Return the entries of numbered lists that ask something or, failing that, recommend."""
     entries = _numbered(numbers, asked)[1]
-    recommending = {number: text for number, text in entries if is_recommendation(text)}
+    recommending = {number: text for number, text in entries if is_advice(text)}
     return recommending | {n: text for n, text in entries if "?" in text or "\uff1f" in text}
 
 
@@ -154,19 +170,19 @@ def _numbered(numbers: re.Pattern[str], text: str) -> tuple[str, list[tuple[int,
 def _question(asked: str, answer: str) -> str:
     found = split_markdown(asked.strip().replace("**", ""))
     sentences = [part for sentence in found for part in _around_recommendation(sentence.text)]
-    last = next((n for n, text in enumerate(sentences) if cues.is_question(text)), 0)
+    last = next((n for n, text in enumerate(sentences) if classify.is_question(text)), 0)
     question = clip(" ".join(dict.fromkeys(sentences[:1] + sentences[last : last + 1])), 200)
     rest = sentences[last + 1 :]
     if option := chosen_option(asked, answer):
         rest = [option]
     elif is_assent(answer):
-        first = next((n for n, text in enumerate(rest) if is_recommendation(text)), None)
+        first = next((n for n, text in enumerate(rest) if is_advice(text)), None)
         if first is not None:
             rest = rest[first : first + 1 + rest[first].endswith(":")]
     elif len(answer.split()) > 6:
         rest = []
     else:
-        rest = [text for text in rest if not is_recommendation(text)]
+        rest = [text for text in rest if not is_advice(text)]
     return clip(" ".join([question, *rest]), _QUESTION_BYTES)
 
 
@@ -177,7 +193,7 @@ def _around_recommendation(sentence: str) -> list[str]:
 
 def chosen_option(asked: str, reply: str) -> str:
     """Return the agent's words for the option that `reply` names by its letter or number."""
-    choice = _CHOICE.match(cues.plain(reply).strip())
+    choice = _CHOICE.match(classify.plain(reply).strip())
     if not choice:
         return ""
     options = rf"(?im)(?:^[-*# ]*|[ (])(?:option {choice[1]}\b|{choice[1]}[.):])\W*([^\n]+)"

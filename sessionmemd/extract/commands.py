@@ -3,7 +3,9 @@
 A failure counts as fixed only when a command has passed that plainly ran all that it did.
 """
 
+import posixpath
 import re
+from collections.abc import Iterator
 
 from msgspec import Struct, structs
 
@@ -15,7 +17,9 @@ _COMMAND_BYTES = 200
 _KEPT_COMMANDS = 40
 _KEPT_FAILURES = 16
 # An agent deals with a failure soon after seeing it, or has moved on.
-_FRESH_MESSAGES = 40
+FRESH_MESSAGES = 40
+# The share of the notes for failures that are at hand, for older ones, and for those that are past.
+_AT_HAND, _OLDER, _PAST = 0.2, 0.05, 0.008
 
 _TRIMMED_OUTPUT = re.compile(r"(?: 2>&1)?(?: ?\| ?(?:head|tail)(?: -\w+| \d+){0,2})?\Z")
 _HERE_DOCUMENT = re.compile(r"<<-? ?['\"]?\w+['\"]?$")
@@ -28,12 +32,19 @@ _SELECTOR = re.compile(r" (?:-k|-t|-run|--filter|--grep|--only)[ =]\S+")
 _CHECK = re.compile(r"test|spec|lint|check|build|compile|vet|clippy|tsc|mypy|make")
 # A script that was typed in to try something out. Its failure is mostly its own.
 _PROBE = re.compile(r"\b(?:python3?|node|tsx|bun|ruby|perl) -[ce]? ")
+# It names no single file, no place outside the project, and nothing that a shell would expand.
+_RECIPE = re.compile(
+    r"(?!.*(?:[ =]~?/|\w\.\w{1,4}\b|[`<>$\"']))(?=.{3,80}$)"
+    r".*(?:test|lint|check|build|make|run|vet|tsc|clippy|fmt|format|verify)"
+)
+_HIDES_STATUS = re.compile(r";|\|\||(?<![&>])&(?![&>])")
 _FILE_ARGUMENT = re.compile(r" \S+\.[a-z]{1,4}\b")
 
 
 class Success(Struct, array_like=True):
     item: Item
     passes: int
+    stages: list[Stage]
 
 
 class Failure(Struct, array_like=True):
@@ -56,7 +67,7 @@ class Commands(Struct):
         if command:
             earlier = self.working.pop(command, None)
             item = moment.item("command", f"{command}: {tally}" if tally else command)
-            self.working[command] = Success(item, earlier.passes + 1 if earlier else 1)
+            self.working[command] = Success(item, earlier.passes + 1 if earlier else 1, stages)
             if len(self.working) > _KEPT_COMMANDS:
                 del self.working[min(self.working, key=lambda key: self._worth(key, moment.clock))]
         for failure in self.failures:
@@ -93,28 +104,44 @@ class Commands(Struct):
         keys = sorted(self.working, key=lambda key: -self._worth(key, now))
         return [self.working[key].item for key in keys]
 
+    def recipes(self, cwd: str) -> Iterator[tuple[str, Item]]:
+        """Yield each plain build, check or run of the whole project that worked, as it is typed."""
+        for command, success in reversed(self.working.items()):
+            if not _HIDES_STATUS.search(command):
+                lines = (_recipe(stage, cwd) for stage in success.stages)
+                yield from ((line, success.item) for line in lines if line)
+
+    def failing(self, cwd: str) -> list[str]:
+        """Return those recipes that have failed, and not passed since."""
+        pending = (stage for failure in self.failures for stage in failure.pending)
+        return [line for stage in pending if (line := _recipe(stage, cwd))]
+
     def checks_since(self, clock: int) -> list[Item]:
         """Return the tests, builds and lints that passed after that moment, in that order."""
         passed = (success.item for key, success in self.working.items() if _is_check(key))
         return [item for item in passed if item.clock > clock]
 
     def problem_items(self, now: int) -> list[Item]:
-        """Return failures, the newest first. Those that are at hand have the most weight."""
+        """Return failures, the newest first. Each weighs as much as its sort's share."""
         items = []
         for failure in reversed(self.failures):
             item, passed = failure.item, failure.passed
-            is_fresh = now - item.clock <= _FRESH_MESSAGES
+            is_fresh = now - item.clock <= FRESH_MESSAGES
             if passed and not failure.pending:
                 text = f"Fixed: {item.text}, and passed in [{passed.source}]."
-                items.append(structs.replace(item, kind="fix", text=text))
+                items.append(structs.replace(item, text=text, weight=_PAST))
             elif _is_open(failure, is_fresh=is_fresh):
                 later = f" A different run passed later: {passed.text}." if passed else ""
                 text = f"Open: {item.text}.{later}"
-                items.append(structs.replace(item, text=text, weight=3.0 if is_fresh else 2.0))
+                items.append(
+                    structs.replace(item, text=text, weight=_AT_HAND if is_fresh else _OLDER)
+                )
             elif is_fresh or (_checks(failure) and not passed):
                 is_news = is_fresh and any(stage.is_effect for stage in failure.pending)
                 text = f"Not run again: {item.text}."
-                items.append(structs.replace(item, text=text, weight=3.0 if is_news else 1.0))
+                items.append(
+                    structs.replace(item, text=text, weight=_AT_HAND if is_news else _PAST)
+                )
         return items
 
     def _worth(self, key: str, now: int) -> float:
@@ -137,6 +164,15 @@ def abridged(command: str) -> str:
     if more and _HERE_DOCUMENT.search(first):
         first += f" / {more.pop(0)}"
     return code(clip(first + " …" * bool(more), _COMMAND_BYTES * 2 // 3))
+
+
+def _recipe(stage: Stage, cwd: str) -> str:
+    folder = stage.folder
+    if cwd and folder.startswith("/"):
+        folder = posixpath.relpath(folder, posixpath.join("/", cwd))
+    if folder.startswith(("/", "~", "..")) or not (stage.is_work and _RECIPE.match(stage.text)):
+        return ""
+    return stage.text if folder in ("", ".") else f"cd {folder} && {stage.text}"
 
 
 def _is_check(command: str) -> bool:
@@ -176,11 +212,10 @@ def _retry(failure: Failure, moment: Moment, command: str, passed: list[Stage]) 
 
 def _covers(passed: Stage, failed: Stage) -> bool:
     """Say whether `passed` ran all that `failed` did: `pytest` covers `pytest a.py`."""
-    if (passed.folder, passed.variables) != (
-        failed.folder,
-        failed.variables,
-    ) or "<<" in failed.text:
+    if passed.folder != failed.folder or passed.variables != failed.variables:
         return False
+    if failed.is_commit or "<<" in failed.text:
+        return failed.is_commit and passed.is_commit
     wide, narrow = _line(passed), _line(failed)
     if not _SELECTOR.search(wide):
         narrow = _SELECTOR.sub("", narrow)

@@ -6,55 +6,37 @@ from itertools import takewhile
 
 from msgspec import Struct
 
-from sessionmemd.extract import answers, cues, output
-from sessionmemd.extract.item import Item, Kind, Moment
+from sessionmemd.extract import answers, classify, output
+from sessionmemd.extract.item import Form, Item, Kind, Moment
 from sessionmemd.extract.rank import Pool
-from sessionmemd.extract.sentences import (
-    Sentence,
-    clip,
-    code,
-    safe,
-    size_of,
-    split_markdown,
-)
+from sessionmemd.extract.sentences import Sentence, clip, code, safe, size_of, split_markdown
 from sessionmemd.formats import Message
 
+ACKNOWLEDGEMENT_BYTES = 100
 _PROSE_CHARS = 24_000
 _ANSWER_BYTES = 400
 _SHORT_MESSAGE_BYTES = 400
-ACKNOWLEDGEMENT_BYTES = 100
+# The middle of a longer message was probably written by someone else.
+_TYPED_BYTES = 1600
+_WORDY_BYTES = 600
 _GIST_BYTES = 40
-_VALUE_CHARS = 120
 _JOINED_BYTES = 260
 _LONG_REMARK_CHARS = 700
 _ECHO_LETTERS = 40
 
-_USER_WEIGHTS: dict[Kind, float] = {"rule": 6.0, "fact": 6.0, "correction": 5.0, "request": 3.0}
-_DECISION = 5
-_PLAN = 1.3
-_CLOSING = 1.7
-OPENING_WEIGHT = 2.6
-_DIAGNOSIS = 1.25
-_OPTION = 0.5
-_NARRATION = 0.4
-_TABLE_ROW = 0.6
-_PASTE = 0.7
-_INTERRUPTION = 1.3
-_ACKNOWLEDGED = 1.7
-_QUESTION = 0.65
+_USER_WEIGHTS: dict[Kind, float] = {"rule": 6, "order": 6, "fact": 6, "correction": 5, "request": 3}
+_DECISION, _PLAN, _PASTE = 5, 1.3, 0.7
+_CLOSING, _GIST = 1.7, 2.6
+_AGENT_FACTORS: dict[Form, float] = {"cause": 1.25, "advice": 0.5, "narration": 0.4}
+_TABLE_ROW, _QUESTION, _ACKNOWLEDGED = 0.6, 0.65, 1.7
 
-# Terminal output, code, data and quotations, in which "never" is not the user's word.
-_PASTED = re.compile(
-    r"[\[{}+$>#<=@\u2500-\u257f\u2800-\u28ff➜\u276f]|--|at .*:\d|Traceback |File \"|//|\d+[:|→]"
-    r"|[\w.]*(?:Error|Exception|error|warning|fatal)\b\S*:|\S+\.\w+:\d+"
-    r"|'?/\S{60}|.*(?:[{}\\]|\);)$"
-)
 # The mark of a quotation, and a directive to the agent's own screen, such as `::open{file="x"}`.
 _NOT_PROSE = re.compile(r"^(?:> ?|::[\w-]+\{.*\}$)", re.MULTILINE)
-# The rest of a sentence that began before a code block.
-_RUNS_ON = re.compile(r"(?:and|but|or|rather|instead|which|because|so) ")
 _PROMPT = re.compile(r"^(?:[$➜\u276f] |\S+@\S+.*[$%#] )", re.MULTILINE)
+# Two lines in a row that open with a key, as in YAML or a log, and the rest of their paragraph.
+_KEYED_LINES = re.compile(r"^(?:[ -]*[a-z][\w.-]*:(?: .*)?(?:\n|\Z)){2}(?:.+\n?)*", re.MULTILINE)
 _TYPED_WORD = re.compile(r"(?<!\S)[^\W\d_]+(?:['\u2019]\w+)?[,.?!]?(?!\S)|[\u3040-\u9fff]")
+_TITLE = re.compile(r"\s*# +(?:Plan: *)?(?!Plan$)(.+)", re.MULTILINE)
 
 
 class Dialogue(Struct):
@@ -77,72 +59,60 @@ class Dialogue(Struct):
         items = []
         sentences = split_markdown(_NOT_PROSE.sub("", self.reply))
         for place, sentence in enumerate(sentences):
-            is_last = sentence is sentences[-1]
-            plain = cues.plain(sentence.text)
-            start = filler.end() if (filler := cues.PLEASANTRY.match(plain)) else 0
+            text = _without_pleasantry(sentence.text)
             # A short introduction says nothing by itself, and comes back as the lead of its list.
-            if len(plain) - start > (_GIST_BYTES if plain.endswith(":") and not is_last else 0):
-                weight = _CLOSING * _agent_weight(sentence, plain[start:])
-                items.append(moment.item(kind, sentence.text[start:], weight, sentence.lead, place))
+            introduces = text.endswith(":") and sentence is not sentences[-1]
+            if len(text) > (_GIST_BYTES if introduces else 0):
+                form, factor = _weigh_agents(text, sentence)
+                items.append(moment.item(kind, text, _CLOSING * factor, sentence.lead, place, form))
                 items[-1].continues = place > 0 and sentences[place - 1].lead == sentence.lead
-        # A reply tends to open with its gist.
         whole = (item for item in items[:4] if item.weight >= _CLOSING)
-        if opening := next((item for item in whole if size_of(item.text) > _GIST_BYTES), None):
-            opening.weight = OPENING_WEIGHT
+        if gist := next((item for item in whole if size_of(item.text) > _GIST_BYTES), None):
+            gist.weight, gist.is_gist = _GIST, True
         for item in items:
-            pool.add(item)
+            item.is_wordy = len(self.reply) > _WORDY_BYTES
+        pool.extend(items)
 
     def see_call(self, pool: Pool) -> None:
         """The agent works on, so its last message was no closing one after all."""
         if self.is_closing and len(self.reply) < _LONG_REMARK_CHARS:
             for item in pool.latest_from(self.reply_source):
-                if self.is_first and item.weight == OPENING_WEIGHT:
-                    continue
-                explains = item.weight > _CLOSING and cues.FINDING.search(cues.plain(item.text))
-                item.kind = "finding" if explains else "remark"
-                item.weight = min(item.weight / _CLOSING, _DIAGNOSIS)
+                if not (self.is_first and item.is_gist):
+                    item.kind = "finding" if item.form == "cause" else "remark"
+                    item.weight = min(item.weight / _CLOSING, _AGENT_FACTORS["cause"])
+                    item.is_gist = False
         self.is_closing = False
 
     def hear_user(self, pool: Pool, moment: Moment, message: Message, *, at_work: bool) -> None:
-        """`at_work` says that files are being worked on, so "I" and "we" tell of that work."""
         if self.is_first and self.is_closing and size_of(self.reply) <= ACKNOWLEDGEMENT_BYTES:
-            _favour_statements(pool.items[-4:], moment.turn - 1)
+            # What the agent only acknowledged was told to it, in whatever language, and not asked.
+            for item in pool.items[-4:]:
+                if (item.kind, item.turn, item.form) == ("request", moment.turn - 1, ""):
+                    item.weight *= _ACKNOWLEDGED
         pairs, text = self._answers(message)
-        said = list(_own_words(moment, text, self.reply))
-        for item in said:
-            if at_work and item.kind == "fact" and not _is_plain_fact(cues.plain(item.text)):
-                item.kind, item.weight = "request", _USER_WEIGHTS["request"]
-        if not (self.is_answered or self.is_closing) and len(text) < _SHORT_MESSAGE_BYTES:
-            for item in said:
-                item.weight *= _INTERRUPTION
+        said = list(_users_items(moment, text, self.reply, at_work=at_work))
         for item in said:
             item.interrupts = moment.turn > 1 and not self.is_closing
         if message.images and said:
             said[-1].text += " (image attached)"
-        overrules = any(item.kind in ("correction", "rule") for item in said)
+        overrules = any(item.kind in ("correction", "order", "rule") for item in said)
         overrules |= answers.names_another(self.reply, text)
-        if pairs or (overrules and not self.is_answered):
-            self._withdraw(pool, [question for question, _ in pairs])
+        if pairs or (overrules and not self.is_answered and not answers.defers(text)):
+            self._withdraw(pool, " ".join(question for question, _ in pairs))
         for question, answer in pairs:
             item = moment.item("decision", clip(answer, _ANSWER_BYTES), _DECISION)
             item.lead, item.second_source = clip(question, _ANSWER_BYTES), self.reply_source
-            pool.add(item)
-        for item in said:
-            pool.add(item)
+            item.form = "question" if classify.is_question(answer) else ""
+            pool.extend([item])
+        pool.extend(said)
         self.is_answered, self.is_closing, self.has_changes = True, False, False
-
-    def approve_plan(self, pool: Pool, moment: Moment, plan: str) -> None:
-        for place, sentence in enumerate(split_markdown(safe(plan, _PROSE_CHARS))):
-            weight = _DECISION if place < 2 else _PLAN
-            pool.add(moment.item("plan", sentence.text, weight, sentence.lead, place))
 
     def _answers(self, message: Message) -> tuple[list[tuple[str, str]], str]:
         """Return each answer in `message` after its question, and the rest of its text."""
         if message.answers:
             self.reply = self.reply_source = ""
-            return [
-                (safe(a.question, 1000), safe(a.answer, 2000)) for a in message.answers[:40]
-            ], ""
+            given = message.answers[:40]
+            return [(safe(each.question, 1000), safe(each.answer, 2000)) for each in given], ""
         whole = safe(message.text, _PROSE_CHARS)
         pairs, rest = answers.pair_numbered(self.reply, whole)
         if pairs:
@@ -152,74 +122,85 @@ class Dialogue(Struct):
             question = answers.question_for(self.reply, whole)
         if not question:
             return [], whole
-        return [(question, whole)], whole if _is_rule(cues.unquoted(whole)) else ""
+        kind, _ = classify.classify_users(whole, "", at_work=True)
+        return [(question, whole)], whole if kind in ("rule", "order") else ""
 
-    def _withdraw(self, pool: Pool, questions: list[str]) -> None:
+    def _withdraw(self, pool: Pool, asked: str) -> None:
         """Drop what the user has just settled or overruled from the agent's last message."""
-        asked = " ".join(questions)
-        pool.remove(
-            item
-            for item in pool.latest_from(self.reply_source)
-            if item.text in asked or answers.is_recommendation(item.statement())
-        )
+        last = pool.latest_from(self.reply_source)
+        pool.remove(i for i in last if i.text in asked or answers.is_advice(i.statement()))
 
 
-def _favour_statements(items: list[Item], turn: int) -> None:
-    """What the agent only acknowledged was told to it, in whatever language, and not asked."""
-    for item in items:
-        if (item.kind, item.turn) == ("request", turn) and not cues.is_question(item.text):
-            item.weight *= _ACKNOWLEDGED
+def plan_items(moment: Moment, plan: str) -> Iterator[Item]:
+    """A plan tends to open with how things were before it, which must not pass for the plan."""
+    plan, leading = safe(plan, _PROSE_CHARS), 2
+    if title := _TITLE.match(plan):
+        yield moment.item("plan", clip(title[1], _JOINED_BYTES), _DECISION, place=-1)
+        plan = plan[title.end() :]
+    for place, sentence in enumerate(split_markdown(plan)):
+        if classify.BACKGROUND.match(classify.plain(sentence.lead)):
+            yield moment.item("plan", sentence.text, _CLOSING, "Its starting point:", place)
+        else:
+            weight, leading = _DECISION if leading > 0 else _PLAN, leading - 1
+            yield moment.item("plan", sentence.text, weight, sentence.lead, place)
 
 
-def _agent_weight(sentence: Sentence, plain: str) -> float:
-    leads_on = cues.NARRATION.match(plain) or plain.endswith((":", ": …", "?"))
-    if leads_on or _RUNS_ON.match(sentence.text):
-        return _NARRATION
+def _without_pleasantry(text: str) -> str:
+    filler = classify.PLEASANTRY.match(classify.plain(text))
+    return text[filler.end() :] if filler else text
+
+
+def _weigh_agents(text: str, sentence: Sentence) -> tuple[Form, float]:
+    form = classify.classify_agents(text)
+    if form in ("narration", "question") or text.endswith((":", ": …")):
+        return "" if form == "cause" else form, _AGENT_FACTORS["narration"]
     # One of several options, quoted alone, reads as if it had been chosen.
-    if sentence.lead and cues.OPTIONS.search(sentence.lead.lower()):
-        return _OPTION
-    if sentence.is_row:
-        return _TABLE_ROW
-    return _DIAGNOSIS if cues.FINDING.search(plain) else 1
+    if sentence.lead and classify.OPTIONS.search(sentence.lead.lower()):
+        form = "advice"
+    elif sentence.is_row:
+        return "", _TABLE_ROW
+    return form, _AGENT_FACTORS.get(form, 1)
 
 
-def _own_words(moment: Moment, text: str, reply: str) -> Iterator[Item]:
+def _users_items(moment: Moment, text: str, reply: str, *, at_work: bool) -> Iterator[Item]:
     """Yield a user's message as items. Neighbouring sentences of one kind make one item."""
     typed, pasted = _part_paste(text)
     error = output.error_line(text) if "\n" in text else ""
     if gist := error or pasted.strip().partition("\n")[0]:
         weight = _USER_WEIGHTS["request"] if error else _PASTE
-        yield moment.item("request", f"(pasted) {code(clip(gist, 200))}", weight, place=-2)
+        yield moment.item("request", f"(pasted) {code(clip(gist, 200))}", weight, "", -2, "pasted")
     sentences = [s for s in split_markdown(typed) if not (error and s.text[:40] in error)]
     size = sum(size_of(sentence.text) for sentence in sentences)
-    # The longer a message, the likelier that most of it was written by someone else.
     share = min(1, (_SHORT_MESSAGE_BYTES / max(size, 1)) ** 0.5)
+    keyed = " ".join(" ".join(_KEYED_LINES.findall(typed)).split()) if "\n" in typed else ""
     # Beside a question, what repeats the agent's `reply` is asked about, and not ordered.
-    asks = len(sentences) > 1 and any(cues.is_question(sentence.text) for sentence in sentences)
+    asks = len(sentences) > 1 and any(classify.is_question(each.text) for each in sentences)
     heard = _letters(reply) if asks else ""
     items: list[Item] = []
     for number, sentence in enumerate(sentences):
-        is_edge = share == 1 or number in (0, len(sentences) - 1)
-        if is_echo := bool(heard) and _is_echo(sentence.text, heard):
-            sentence.text = f"(quoting the agent) {sentence.text}"
-        if is_echo or _PASTED.match(sentence.text):
-            kind: Kind = "request"
-            weight = _PASTE
-        else:
-            kind = _kind(sentence, share == 1 or number == 0)
-            weight = _USER_WEIGHTS[kind] * (1 if is_edge else share)
-            weight *= _QUESTION if kind == "request" and cues.is_question(sentence.text) else 1
-        if items and _continues(items[-1], kind, weight, sentence):
-            joint = " " if items[-1].text[-1] in ".!?:,\u3002" else " / "
-            items[-1].text += joint + sentence.text
-        elif not cues.PLEASANTRY.fullmatch(cues.plain(sentence.text)):
-            items.append(moment.item(kind, sentence.text, weight, sentence.lead, len(items)))
+        said, is_edge = sentence.text, number in (0, len(sentences) - 1)
+        kind, form = classify.classify_users(said, sentence.lead, at_work=at_work)
+        if heard and len(opening := _letters(said)[:_ECHO_LETTERS]) == _ECHO_LETTERS:
+            said = f"(quoting the agent) {said}" if opening in heard else said
+        if said != sentence.text or said in keyed:
+            kind, form = "request", "pasted"
+        # Further down in a long message, only an instruction stands out.
+        if share < 1 and number and kind not in ("rule", "order"):
+            kind = "request"
+        weight = _PASTE if form == "pasted" else _USER_WEIGHTS[kind] * (1 if is_edge else share)
+        weight *= _QUESTION if (kind, form) == ("request", "question") else 1
+        if size > _TYPED_BYTES and not is_edge:
+            form = "pasted"
+        if kind == "rule" and (form == "pasted" or moment.by_script):
+            kind = "order"
+        said = _without_pleasantry(said) if kind == "rule" else said
+        item = moment.item(kind, said, weight, sentence.lead, len(items), form)
+        item.is_wordy = size > _WORDY_BYTES
+        if items and _continues(items[-1], item):
+            items[-1].text += (" " if items[-1].text[-1] in ".!?:,\u3002" else " / ") + said
+        elif _without_pleasantry(said):
+            items.append(item)
     yield from items
-
-
-def _is_echo(sentence: str, heard: str) -> bool:
-    opening = _letters(sentence)[:_ECHO_LETTERS]
-    return len(opening) == _ECHO_LETTERS and opening in heard
 
 
 def _letters(text: str) -> str:
@@ -242,27 +223,8 @@ def _is_prose(line: str) -> bool:
     return len(_TYPED_WORD.findall(line)) >= 0.6 * len(line.split())
 
 
-def _continues(last: Item, kind: Kind, weight: float, sentence: Sentence) -> bool:
-    is_alike = (last.kind, last.weight, last.lead) == (kind, weight, sentence.lead)
-    return is_alike and kind != "rule" and size_of(last.text + sentence.text) <= _JOINED_BYTES
-
-
-def _kind(sentence: Sentence, is_early: bool) -> Kind:
-    """`is_early` is false further down in a long message, where only a rule stands out."""
-    plain = cues.unquoted(sentence.text)
-    if cues.is_question(plain):
-        return "fact" if cues.POSSESSION.match(plain) else "request"
-    if _is_rule(plain):
-        return "rule"
-    if is_early and cues.CORRECTION.search(plain):
-        return "correction"
-    return "fact" if is_early and (cues.FACT.search(plain) or _is_plain_fact(plain)) else "request"
-
-
-def _is_plain_fact(plain: str) -> bool:
-    states_value = len(plain) <= _VALUE_CHARS and cues.VALUE.search(plain)
-    return bool(states_value or cues.POSSESSION.match(plain))
-
-
-def _is_rule(plain: str) -> bool:
-    return bool(cues.RULE.search(plain)) and not cues.FOR_NOW.search(plain)
+def _continues(last: Item, item: Item) -> bool:
+    """What can be a memory stays apart, so that it can be forgotten or corrected alone."""
+    is_alike = (last.kind, last.weight, last.lead) == (item.kind, item.weight, item.lead)
+    is_apart = item.kind in ("rule", "order", "fact") or item.form not in ("", last.form)
+    return is_alike and not is_apart and size_of(last.text + item.text) <= _JOINED_BYTES

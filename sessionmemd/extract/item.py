@@ -10,9 +10,10 @@ from msgspec import Struct
 
 Kind = Literal[
     # A person's own words.
-    "rule",  # Meant to last: "Always use pnpm."
+    "rule",  # Surely meant to last: "Always use pnpm."
+    "order",  # May be meant to last, or only for the task: "Don't restart the server."
     "correction",  # Steers the task at hand: "No, keep the old name."
-    "fact",  # About themselves: "We moved to Leeds."
+    "fact",  # About themselves, or a value: "We moved to Leeds."
     "request",  # Anything else that they said.
     # What a person settled with the agent.
     "decision",  # Their answer. The agent's question is its `lead`.
@@ -22,20 +23,38 @@ Kind = Literal[
     "report",  # From the last message of a turn that changed something.
     "remark",  # Said while at work.
     # What the tools show.
-    "effect",  # A commit, a push, something created, a skill loaded.
+    "commit",  # Its `subject` is the commit's, if that is known.
+    "push",  # Its `subject` is the address of the pull request, if it opened one.
+    "effect",  # Anything else that a command created or changed for good.
+    "pointer",  # Where to read more: a skill that was loaded, or the session before this one.
     "result",  # What a tool other than the shell and the file tools returned.
+    "receipt",  # Such a result that has a reference for something done, such as a booking.
     "command",  # One that built, tested or ran something, and worked.
-    "problem",  # One that failed and has not passed since.
-    "fix",  # One that failed and then passed.
+    "problem",  # One that failed.
     "todo",  # An open step of the agent's to-do list.
     "name",  # A file or a symbol.
 ]
 
-USER_KINDS = frozenset({"rule", "correction", "fact", "request", "decision"})
+# What a sentence does, whoever says it.
+Form = Literal[
+    "",
+    "question",
+    "narration",  # Announces the next step: "Let me look."
+    "advice",  # Recommends, or is one of several options.
+    "cause",  # Explains: "The test fails because …"
+    "refusal",  # Turns down what the agent has just said or done.
+    "pasted",  # Stands in the user's message, and is probably not their own wording.
+]
+
+USER_KINDS = frozenset({"rule", "order", "correction", "fact", "request", "decision"})
 AGENT_KINDS = frozenset({"finding", "report", "remark"})
+REPLY_KINDS = frozenset({"finding", "report"})
+EFFECT_KINDS = frozenset({"commit", "push", "effect"})
 
 
-class Item(Struct, array_like=True, gc=False):
+class Item(Struct, array_like=True, omit_defaults=True, gc=False, eq=False):
+    """An item equals only itself, so sets and dicts of items tell repeated words apart."""
+
     kind: Kind
     text: str
     source: str = ""
@@ -50,12 +69,18 @@ class Item(Struct, array_like=True, gc=False):
     turn: int = 0
     clock: int = 0
     place: int = 0
+    form: Form = ""
     # It is not the first under its lead.
     continues: bool = False
+    # Its message is long.
+    is_wordy: bool = False
+    # It opens a reply of the agent's, and so probably sums it up.
+    is_gist: bool = False
     # The user said it while an earlier message of theirs still waited for its reply.
     interrupts: bool = False
     # It is from a prompt that a script sent.
     by_script: bool = False
+    subject: str = ""
 
     def statement(self) -> str:
         """Return the text in a form that can stand alone."""
@@ -80,7 +105,15 @@ class Moment(Struct, frozen=True, gc=False):
     by_script: bool = False
 
     def item(
-        self, kind: Kind, text: str, weight: float = 1.0, lead: str = "", place: int = 0
+        self,
+        kind: Kind,
+        text: str,
+        weight: float = 1.0,
+        lead: str = "",
+        place: int = 0,
+        form: Form = "",
+        subject: str = "",
     ) -> Item:
         quoted = (kind, text, self.source, self.time, lead, self.call_source)
-        return Item(*quoted, float(weight), self.turn, self.clock, place, by_script=self.by_script)
+        placed = (float(weight), self.turn, self.clock, place, form)
+        return Item(*quoted, *placed, by_script=self.by_script, subject=subject)

@@ -24,24 +24,8 @@ _FAILURE = re.compile(
 )
 # Few lines have any of these, and the others need not meet the slower patterns.
 _CUES = (
-    *[
-        "rror",
-        "RROR",
-        "xception",
-        "FAIL",
-        "fail",
-        "atal",
-        "panic",
-        "such",
-        "denied",
-        ".go:",
-        "✖",
-        "✗",
-        "**",
-        "fault",
-    ],
-    "not ",
-    "E  ",
+    *("rror", "RROR", "xception", "FAIL", "fail", "atal", "panic", "such", "denied", ".go:"),
+    *("✖", "✗", "**", "fault", "not ", "E  "),
 )
 # Rust and Go give the place, or the cause, on the line below.
 _SEQUEL = re.compile(r"--> \S+|\S+_test\.go:\d+: .*")
@@ -50,9 +34,13 @@ _STATUS_LINE = re.compile(
     r"(?:Command|Process) exited with code|Exit code|Wall time|Output:|Chunk ID|\(no output\)"
     r"|Original token count|Command: |Script completed|\(Bash completed|Shell cwd was reset"
 )
-_INTERRUPTED = re.compile(r"aborted|interrupted by user|user doesn't want|rejected by user")
+_INTERRUPTED = re.compile(
+    r"aborted|interrupted by user|user doesn't want|rejected by user|<tool_use_error>"
+)
 _RUNNING = re.compile(r"running (?:with session|in background with) ID:? (\w+)")
 _GO_PASSED = re.compile(r"^ok +\t", re.MULTILINE)
+_NONE_FAILED = re.compile(r"(?:^|[,;|] ) ?0 fail(?:ed|ures|ing)?\b", re.MULTILINE)
+_SOME_FAILED = re.compile(r"\b[1-9]\d* (?:fail|error)|FAIL|exited with code [1-9]")
 _TALLY = re.compile(
     r"\b\d+ (?:tests? )?(?:passed|passing)\b|^Ran \d+ tests?|^Tests run: \d"
     r"|^\d+ (?:examples?|tests?), |^. pass \d+"
@@ -80,12 +68,19 @@ def command_error(output: str, *, failed: bool) -> str:
     lines = _lines(output)
     failure = _first(_FAILURE, lines)
     # Tests that pass may still log errors.
+    if failure and not failed and _NONE_FAILED.search(output) and not counts_failures(output):
+        return ""
     if not (failed or failure) and (tally(output) or _GO_PASSED.search(output)):
         return ""
     error = _first(_CAUSE, lines) or failure
     if error and (test := _FAILED_TEST.search(output)) and test[1] not in error:
         return f"{excerpt(test[1])}: {error}"
     return (error or last_words(output) or "no output") if failed else error
+
+
+def counts_failures(output: str) -> bool:
+    """Say whether a runner's own verdict is bad. An "error:" may be only what a test logged."""
+    return bool(_SOME_FAILED.search(output))
 
 
 def error_line(output: str) -> str:
@@ -95,7 +90,7 @@ def error_line(output: str) -> str:
 
 
 def was_interrupted(output: str) -> bool:
-    """Say whether the user stopped the call, which is then neither a success nor a failure."""
+    """Say whether the call was stopped or never ran, and so neither worked nor failed."""
     return bool(_INTERRUPTED.search(output[:200]) or output.endswith("Command aborted"))
 
 

@@ -9,7 +9,7 @@ import heapq
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from msgspec import Struct
@@ -40,7 +40,7 @@ _FEW_REQUESTS = 7
 # A word's first letters, so that its forms fall together.
 _STEM = re.compile(r"([^\W_]{1,6})[^\W_]*")
 # Scripts that put no spaces between words, and are read as pairs of characters.
-_UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]+")
+UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]+")
 _DIGIT = re.compile(r"\d")
 
 
@@ -50,9 +50,10 @@ class Pool(Struct):
     items: list[Item] = []
     size: int = 0
 
-    def add(self, item: Item) -> None:
-        self.items.append(item)
-        self.size += _stored_size(item)
+    def extend(self, items: Iterable[Item]) -> None:
+        for item in items:
+            self.items.append(item)
+            self.size += _stored_size(item)
 
     def latest_from(self, source: str) -> list[Item]:
         """Return the items of an entry that is among the last few."""
@@ -65,17 +66,17 @@ class Pool(Struct):
         return found
 
     def remove(self, unwanted: Iterable[Item]) -> None:
-        if gone := set(map(id, unwanted)):
-            self.items = [item for item in self.items if id(item) not in gone]
+        if gone := set(unwanted):
+            self.items = [item for item in self.items if item not in gone]
 
     def prune(self, spared: Iterable[Item]) -> None:
         room = _PRUNED_BYTES
         kept = set()
         for item in chain(spared, _by_own_worth(self.items)):
-            if id(item) not in kept and (room := room - _stored_size(item)) < 0:
+            if item not in kept and (room := room - _stored_size(item)) < 0:
                 break
-            kept.add(id(item))
-        self.items = [item for item in self.items if id(item) in kept]
+            kept.add(item)
+        self.items = [item for item in self.items if item in kept]
         self.size = sum(map(_stored_size, self.items))
 
     @property
@@ -86,13 +87,12 @@ class Pool(Struct):
 def without_repeats(items: Sequence[Item]) -> list[Item]:
     """Return `items` with each statement only where it was last made."""
     latest = {(item.kind, item.lead, item.text.lower().rstrip(".!")): item for item in items}
-    kept = set(map(id, latest.values()))
-    return [item for item in items if id(item) in kept]
+    kept = set(latest.values())
+    return [item for item in items if item in kept]
 
 
-def by_worth(items: Sequence[Item]) -> Iterable[Item]:
-    """Yield `items`, which are given oldest first, best first and with no repeats."""
-    items = without_repeats(items)
+def by_worth(items: Sequence[Item]) -> Iterator[Item]:
+    """Yield `items`, each time the one that adds the most to those before it, for its size."""
     words = [words_of(f"{item.text} {item.lead}") for item in items]
     weights = word_weights(words)
     factors = _factors(items, words)
@@ -130,13 +130,13 @@ def by_worth(items: Sequence[Item]) -> Iterable[Item]:
 
 def best_within(items: list[Item], best: list[Item], size: int) -> list[Item]:
     """Return the best of `items` that fit in `size` bytes, at least one, in their own order."""
-    wanted = set(map(id, items))
-    kept: set[int] = set()
+    wanted = set(items)
+    kept: set[Item] = set()
     for item in chain(best, items):
-        if id(item) in wanted and id(item) not in kept and (size_of(item.text) <= size or not kept):
+        if item in wanted and item not in kept and (size_of(item.text) <= size or not kept):
             size -= size_of(item.text)
-            kept.add(id(item))
-    return [item for item in items if id(item) in kept]
+            kept.add(item)
+    return [item for item in items if item in kept]
 
 
 def _by_own_worth(items: Sequence[Item]) -> list[Item]:
@@ -156,8 +156,8 @@ def words_of(text: str) -> tuple[str, ...]:
     text = text.lower()
     pairs: list[str] = []
     if not text.isascii():
-        pairs = [run[n : n + 2] for run in _UNSPACED.findall(text) for n in range(len(run) - 1)]
-        text = _UNSPACED.sub(" ", text)
+        pairs = [run[n : n + 2] for run in UNSPACED.findall(text) for n in range(len(run) - 1)]
+        text = UNSPACED.sub(" ", text)
     return tuple(dict.fromkeys(pairs + _STEM.findall(text)))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from sessionmemd.extract import cues
+from sessionmemd.extract import classify
 from sessionmemd.masking import scrub
 
 GAP = "…"
@@ -81,7 +81,7 @@ def split_markdown(text: str) -> list[Sentence]:
         if titled := _HEADING.fullmatch(line):
             heading, introduction = _as_lead(_unmarked(titled[1] or titled[2])), ""
             is_label, parent = not titled[1], ""
-            heading = "" if cues.EMPTY_HEADING.fullmatch(heading.lower()) else heading
+            heading = "" if classify.EMPTY_HEADING.fullmatch(heading.lower()) else heading
         elif line.startswith("|"):
             row = " | ".join(cell.strip() for cell in _unmarked(line).strip("|").split("|"))
             if not columns:
@@ -125,7 +125,7 @@ def _belong_together(first: str, second: str) -> bool:
     if size_of(first) + size_of(second) > _SENTENCE_BYTES * 2 // 3:
         return False
     is_fragment = min(size_of(first), size_of(second)) < _FRAGMENT_BYTES
-    return is_fragment or bool(cues.SEQUEL.match(second[:12].lower()))
+    return is_fragment or bool(classify.SEQUEL.match(second[:12].lower()))
 
 
 def _pieces(sentence: str) -> Iterator[str]:
@@ -163,6 +163,6 @@ def _unmarked(line: str) -> str:
 
 
 def _as_lead(text: str) -> str:
-    if (filler := cues.PLEASANTRY.match(cues.plain(text))) and filler.end() < len(text):
+    if (filler := classify.PLEASANTRY.match(classify.plain(text))) and filler.end() < len(text):
         text = text[filler.end() :]
     return clip(text, _LEAD_BYTES).rstrip(":\uff1a.") + ":"

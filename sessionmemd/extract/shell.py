@@ -59,6 +59,10 @@ class Stage(Struct, array_like=True):
         return not _ROUTINE.fullmatch(self.words[0])
 
     @property
+    def is_commit(self) -> bool:
+        return self.words[:2] == ["git", "commit"]
+
+    @property
     def is_effect(self) -> bool:
         program, *arguments = self.words
         if not _ONLY_LOOKS.isdisjoint(arguments) or not (self.is_work or program in ("git", "gh")):

@@ -3,7 +3,7 @@
     state = ExtractorState()
     for message in messages:
         state.absorb(message)
-    rules = [item for item in state.items() if item.kind == "rule"]
+    rules = [item for item in state.pool.items if item.kind == "rule"]
 
 The state is a function of the messages alone, however often it was dumped and loaded between them.
 Every table has a cap, a message is read only up to a fixed size, and all that is kept is masked.
@@ -15,23 +15,25 @@ from dataclasses import replace
 import msgspec
 from msgspec import Struct, field
 
-from sessionmemd.extract.dialogue import Dialogue
+from sessionmemd.extract.dialogue import Dialogue, plan_items
 from sessionmemd.extract.item import USER_KINDS, Item, Moment
 from sessionmemd.extract.rank import Pool, without_repeats
 from sessionmemd.extract.sentences import clip, safe, split_markdown
-from sessionmemd.extract.tools import LASTING_WEIGHT, Activity, injected_items
+from sessionmemd.extract.tools import Activity, injected_items
 from sessionmemd.formats import Message
 from sessionmemd.formats.tasks import TaskList
 
 # Raise this with any change that makes a stored state unreadable or wrong.
-VERSION = 4
+VERSION = 5
 
 _PARTS = 100
 _ID_CHARS = 100
+_PATH_CHARS = 400
 _SUMMARY_CHARS = 8000
 _OPEN_STEPS = 20
 _SPARED_RULES = 150
 _ENDED = ("completed", "cancelled")
+_IN_PROGRESS = "In progress:"
 
 
 class UnreadableState(ValueError):
@@ -64,6 +66,9 @@ class ExtractorState(Struct):
     def dump(self) -> bytes:
         return msgspec.json.encode(self)
 
+    def set_folder(self, cwd: str) -> None:
+        self.activity.names.cwd = clip(safe(cwd, _PATH_CHARS), _PATH_CHARS)
+
     def absorb(self, message: Message) -> None:
         self.clock += 1
         is_spoken = message.role == "user" and bool(message.text.strip() or message.answers)
@@ -77,16 +82,16 @@ class ExtractorState(Struct):
         if message.calls or message.results:
             self._see_tools(moment, message)
         if message.approved_plan:
-            self.dialogue.approve_plan(self.pool, moment, message.approved_plan)
+            self.pool.extend(plan_items(moment, message.approved_plan))
         if is_spoken:
-            self.by_script = message.by_script
+            self.by_script, self.todo = message.by_script, self.open_steps()
             at_work = bool(self.activity.names.files)
             self.dialogue.hear_user(self.pool, moment, message, at_work=at_work)
             self.activity.last_heard = self.clock
         if message.role == "injected" or message.injected:
-            self._add(injected_items(moment, message.injected or message.text))
+            self.pool.extend(injected_items(moment, message.injected or message.text))
         if message.left_branch:
-            self._add(_left_branch(moment, message.text))
+            self.pool.extend(_left_branch(moment, message.text))
         if self.pool.is_full:
             self.pool.prune(self._spared())
 
@@ -97,15 +102,22 @@ class ExtractorState(Struct):
         self.activity.forget(sources)
         if self.dialogue.reply_source in sources:
             self.dialogue = Dialogue()
-        if any(item.source in sources for item in self.todo):
+        # A step does not record which entries worded it.
+        if sources:
             self.tasks, self.todo = TaskList(), []
 
-    def items(self) -> list[Item]:
-        """Return all items but names, oldest first. `selection.by_worth` ranks them."""
-        commands = self.activity.commands
-        work = [*commands.working_items(self.clock), *commands.problem_items(self.clock)]
-        items = [*without_repeats(self.pool.items), *work, *self.todo]
-        return sorted(items, key=lambda item: item.clock)
+    def open_steps(self) -> list[Item]:
+        """An agent often ends its turn without ticking off its last steps, so then few are sure."""
+        if not (self.todo and self.dialogue.is_closing):
+            return self.todo
+        if self.activity.last_worked > self.todo[0].clock:
+            return []
+        return [item for item in self.todo if item.lead != _IN_PROGRESS]
+
+    def unfinished_step(self) -> Item | None:
+        """Return the agent's last call, if the conversation ends in the middle of its turn."""
+        step = self.activity.last_step
+        return step if step and step.turn == self.turn and not self.dialogue.is_closing else None
 
     def goal(self) -> list[Item]:
         """Return what the user said in the first turn in which they asked for anything."""
@@ -121,7 +133,7 @@ class ExtractorState(Struct):
                 self.activity.see_call(moment, call)
         for result in message.results[:_PARTS]:
             items = self.activity.see_result(moment, result)
-            self._add(items)
+            self.pool.extend(items)
             self.dialogue.has_changes |= bool(items or self.activity.changed)
         if self.tasks.absorb(message):
             self.tasks.steps = [replace(s, text=safe(s.text, 1000)) for s in self.tasks.steps]
@@ -131,22 +143,14 @@ class ExtractorState(Struct):
                 for step in steps[:_OPEN_STEPS]
             ]
 
-    def _add(self, items: Iterable[Item]) -> None:
-        for item in items:
-            self.pool.add(item)
-
     def _spared(self) -> Iterator[Item]:
         """Yield the items that stay, however little their words weigh."""
         newest = without_repeats(self.pool.items)[::-1]
         yield from self.goal()[:10]
         yield from newest[:20]
         yield from [item for item in newest if item.kind in USER_KINDS][:10]
-        lasting = (
-            item
-            for item in newest
-            if item.kind in ("rule", "correction") or item.weight == LASTING_WEIGHT
-        )
-        yield from sorted(lasting, key=lambda item: item.kind == "correction")[:_SPARED_RULES]
+        kinds = ("rule", "pointer", "order", "correction")
+        yield from [item for kind in kinds for item in newest if item.kind == kind][:_SPARED_RULES]
 
 
 class _Versioned(Struct):
@@ -154,7 +158,7 @@ class _Versioned(Struct):
 
 
 def _status(status: str) -> str:
-    return "In progress:" if status == "in_progress" else "To do:"
+    return _IN_PROGRESS if status == "in_progress" else "To do:"
 
 
 def _left_branch(moment: Moment, summary: str) -> Iterator[Item]:

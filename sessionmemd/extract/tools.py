@@ -9,16 +9,14 @@ from msgspec import Struct, field, structs
 from sessionmemd.extract import output
 from sessionmemd.extract.commands import Commands, abridged, quoted
 from sessionmemd.extract.files import Names, Use
-from sessionmemd.extract.item import Item, Moment
+from sessionmemd.extract.item import Item, Kind, Moment
 from sessionmemd.extract.sentences import GAP, clip, code, safe
 from sessionmemd.extract.shell import Stage, read_stages
 from sessionmemd.formats.fields import as_fields, text_field
 from sessionmemd.formats.tools import ToolCall, ToolResult
 from sessionmemd.masking import SECRET_FIELD
 
-# That of an item which tells where to read more, and which therefore always stays.
-LASTING_WEIGHT = 10
-_EFFECT_WEIGHT = 2
+_EFFECT_WEIGHT, _POINTER_WEIGHT = 2, 10
 _WAITING_CALLS = 64
 _FILES_A_CALL = 40
 _ID_CHARS = 100
@@ -80,6 +78,8 @@ class Activity(Struct):
     edits: dict[str, int] = {}
     # The clock at which the user last spoke.
     last_heard: int = 0
+    # The clock at which a file was last changed, or a command last ended.
+    last_worked: int = 0
 
     @property
     def changed(self) -> list[str]:
@@ -164,7 +164,8 @@ class Activity(Struct):
         for action, path in uses:
             self.names.use_file(action, path, waiting.source, moment.clock)
             if action != "read":
-                path, self.is_untried = posixpath.normpath(path), True
+                path = posixpath.normpath(path)
+                self.is_untried, self.last_worked = True, moment.clock
                 self.edits.pop(path, None)
                 self.edits = dict([*self.edits.items(), (path, moment.clock)][-_LATEST_FILES:])
         read = [path for action, path in uses if action == "read"]
@@ -176,43 +177,61 @@ class Activity(Struct):
 
     def _finish_command(self, moment: Moment, waiting: Waiting, result: ToolResult) -> list[Item]:
         stages = read_stages(waiting.text, waiting.folder)
-        effects = [stage for stage in stages if stage.is_effect]
-        work = [stage for stage in stages if stage.is_work]
-        text = output.ends_of(result.text) if work or effects else ""
-        error = output.command_error(text, failed=result.is_error) if work or effects else ""
-        # A search that ends the line fails when it finds nothing, whatever came before it.
-        if result.is_error and stages and stages[-1].words[0].endswith(("grep", "rg")):
-            error = output.error_line(text)
-        items = _commits(moment, text) if effects else []
-        command = quoted(waiting.text)
-        if error:
-            tried = work or effects
-            self.commands.fail(moment, command or abridged(waiting.text), tried, error)
-        if error or result.is_error:
-            self.is_untried = self.is_untried and not work
-            return items
-        # After `||` or `&`, success says nothing of what came before.
-        proven = [stage for stage in work + effects if stage.then not in ("||", "&")]
-        filtered = [stage for stage in _filtered(stages) if stage in work]
-        self.commands.doubt(filtered)
-        proven = [stage for stage in proven if stage not in filtered]
-        is_recipe = (
-            work and not effects and len(proven) == len(work) and not _THROWAWAY.search(command)
-        )
-        self.commands.succeed(moment, command if is_recipe else "", proven, output.tally(text))
-        if effects and all(stage in proven for stage in effects):
-            items += _effects(moment, waiting.text, effects, text, self.names.cwd)
-        uses = [use for stage in stages for use in stage.file_uses() if "/tmp/" not in use[1]]
-        items += self._use_files(moment, waiting, uses[:_FILES_A_CALL], result.text)
+        work = any(stage.is_work for stage in stages)
+        items: list[Item] = []
+        if work or any(stage.is_effect for stage in stages):
+            items = self._judge_command(moment, waiting, stages, result)
+            self.last_worked = moment.clock
+        if not result.is_error:
+            uses = [use for stage in stages for use in stage.file_uses() if "/tmp/" not in use[1]]
+            items += self._use_files(moment, waiting, uses[:_FILES_A_CALL], result.text)
         self.is_untried = self.is_untried and not work
         return items
+
+    def _judge_command(
+        self, moment: Moment, waiting: Waiting, stages: list[Stage], result: ToolResult
+    ) -> list[Item]:
+        """Note what failed and what worked, and return what the command did for good."""
+        text, command = output.ends_of(result.text), quoted(waiting.text)
+        # Git's own line proves a commit, whatever its hooks printed and whatever failed after it.
+        commits = _commits(moment, text) if any(stage.is_commit for stage in stages) else []
+        done = max(
+            (n + 1 for n, stage in enumerate(stages) if commits and stage.is_commit), default=0
+        )
+        if done:
+            self.commands.succeed(moment, "", [stages[done - 1]], "")
+            text = _COMMITTED.split(text)[-1]
+        tried = [stage for stage in stages[done:] if stage.is_work or stage.is_effect]
+        work = [stage for stage in tried if stage.is_work]
+        effects = [stage for stage in tried if stage.is_effect]
+        error = output.command_error(text, failed=result.is_error) if tried else ""
+        # A search that ends the line fails when it finds nothing, whatever came before it.
+        if tried and result.is_error and stages[-1].words[0].endswith(("grep", "rg")):
+            error = output.error_line(text)
+        shows_status = all(stage.then == "&&" for stage in stages[:-1])
+        if error and shows_status and not (result.is_error or output.counts_failures(text)):
+            self.commands.doubt(tried)  # Not every dialect reports a status, so it may have failed.
+        elif error:
+            self.commands.fail(moment, command or abridged(waiting.text), work or effects, error)
+        if error or result.is_error:
+            return commits
+        filtered = [stage for stage in _filtered(stages) if stage in work]
+        self.commands.doubt(filtered)
+        # After `||` or `&`, success says nothing of what came before.
+        proven = [s for s in tried if s.then not in ("||", "&") and s not in filtered]
+        is_recipe = work and not (effects or done or _THROWAWAY.search(command))
+        command = command if is_recipe and proven == tried else ""
+        self.commands.succeed(moment, command, proven, output.tally(text))
+        if any(stage not in proven for stage in effects):
+            return commits
+        return commits + _effects(moment, waiting.text, effects, text, self.names.cwd)
 
 
 def injected_items(moment: Moment, injected: str) -> list[Item]:
     """Return what text in the user's place tells: a skill that it loads, or a hand-over."""
     if earlier := _HANDOVER.match(injected[:1000]):
         text = f"Goes on from the session {clip(earlier[1], 200)}, which can still be read"
-        return [moment.item("effect", safe(text, _PATH_CHARS), LASTING_WEIGHT)]
+        return [moment.item("pointer", safe(text, _PATH_CHARS), _POINTER_WEIGHT)]
     found = _SKILL.search(injected[:1000])
     if not found:
         return []
@@ -222,7 +241,8 @@ def injected_items(moment: Moment, injected: str) -> list[Item]:
 
 def _skill(moment: Moment, path: str) -> Item:
     name = posixpath.basename(posixpath.dirname(path))
-    return moment.item("effect", f"Loaded the skill {code(name)} from {code(path)}", LASTING_WEIGHT)
+    text = f"Loaded the skill {code(name)} from {code(path)}"
+    return moment.item("pointer", text, _POINTER_WEIGHT)
 
 
 def _tool_name(name: str) -> str:
@@ -237,12 +257,12 @@ def _describe(waiting: Waiting) -> str:
 
 
 def _commits(moment: Moment, printed: str) -> list[Item]:
-    return [
-        moment.item(
-            "effect", f"Committed {sha} on {branch}: “{output.excerpt(title)}”", _EFFECT_WEIGHT
-        )
-        for branch, sha, title in _COMMITTED.findall(printed)[:8]
-    ]
+    items = []
+    for branch, sha, title in _COMMITTED.findall(printed)[:8]:
+        subject = output.excerpt(title)
+        text = f"Committed {sha} on {branch}: “{subject}”"
+        items.append(moment.item("commit", text, _EFFECT_WEIGHT, subject=subject))
+    return items
 
 
 def _filtered(stages: list[Stage]) -> Iterator[Stage]:
@@ -260,16 +280,21 @@ def _effects(
 ) -> list[Item]:
     items: list[Item] = []
     for stage in stages:
-        if stage.words[:2] == ["git", "commit"] and _COMMITTED.search(printed):
-            continue
-        text = f"Ran {abridged(stage.text)}"
+        opens = stage.words[1:3] in (["pr", "create"], ["mr", "create"])
+        kind: Kind = "commit" if stage.is_commit else "effect"
+        kind = "push" if opens or "push" in stage.words[:2] else kind
+        text, subject = f"Ran {abridged(stage.text)}", ""
         folder = posixpath.normpath(stage.folder).removeprefix(f"{cwd}/" if cwd else "")
         text += "" if folder in (".", cwd) else f" in {code(clip(folder, _PATH_CHARS))}"
-        if stage.words[:2] == ["git", "commit"] and (title := _COMMIT_MESSAGE.search(command)):
-            text = f"Committed “{clip(title[2], 140)}”"
+        if stage.is_commit and (title := _COMMIT_MESSAGE.search(command)):
+            subject = clip(title[2], 140)
+            text = f"Committed “{subject}”"
         elif stage is stages[-1] and (outcomes := _outcomes(stage, printed)):
             text += f", which printed {code(output.excerpt(', '.join(outcomes[-3:])))}"
-        items.append(moment.item("effect", text, _EFFECT_WEIGHT, place=len(items) + 10))
+            subject = output.excerpt(outcomes[-1]) if opens else ""
+        items.append(
+            moment.item(kind, text, _EFFECT_WEIGHT, place=len(items) + 10, subject=subject)
+        )
     return items
 
 
@@ -282,7 +307,7 @@ def _tool_items(moment: Moment, waiting: Waiting, printed: str) -> list[Item]:
     """Quote what a tool of an unknown kind returned, if it is short or holds a reference."""
     if waiting.tool.lower() == "skill":
         text = f"Loaded the skill {code(waiting.text)}; {code(waiting.tool)} loads it again"
-        return [moment.item("effect", text, LASTING_WEIGHT)]
+        return [moment.item("pointer", text, _POINTER_WEIGHT)]
     if _INTERNAL_TOOL.search(waiting.tool):
         return []
     text = " ".join(safe(printed, _RESULT_CHARS).split())
@@ -295,4 +320,4 @@ def _tool_items(moment: Moment, waiting: Waiting, printed: str) -> list[Item]:
         return []
     weight = (0.7 if is_lookup else 2) * (3 if reference else 1)
     said = f"{_describe(waiting)} returned {code(clip(text, _RESULT_BYTES) or 'nothing')}"
-    return [moment.item("result", said, weight)]
+    return [moment.item("receipt" if reference and not is_lookup else "result", said, weight)]

@@ -26,7 +26,7 @@ from sessionmemd.memory.listing import Listing, PastSession, assemble
 from sessionmemd.memory.lists import Lists
 from sessionmemd.memory.markers import Markers
 from sessionmemd.memory.page import Room
-from sessionmemd.memory.stored import EVERYWHERE, memory_id
+from sessionmemd.memory.stored import EVERYWHERE
 from sessionmemd.memory.takeaways import Takeaways
 from sessionmemd.memory.workplaces import Workplace, choose_endings
 from sessionmemd.notes.tokens import TokenCounter
@@ -235,12 +235,14 @@ class Briefing:
         return _Gathered(listing, sessions, complete)
 
     def _compose(self, asked: _Asked, gathered: _Gathered) -> Brief:
-        lines = gathered.listing.current()
-        holding = {line.memory.id for line in lines}
-        sessions = _placed(gathered.sessions, asked.here)
-        sessions = [_holding(each, holding, asked.standing) for each in sessions]
-        sessions = [each for each in sessions if each.takeaways.rules or not asked.standing]
-        brief = compose(lines, sessions, asked.room, self._counter, complete=gathered.complete)
+        brief = compose(
+            gathered.listing,
+            _placed(gathered.sessions, asked.here),
+            asked.room,
+            self._counter,
+            complete=gathered.complete,
+            standing=asked.standing,
+        )
         return structs.replace(brief, cursor=str(cursor_at(gathered.listing, asked.reader)))
 
     def _keep(self, asked: _Asked, brief: Brief) -> None:
@@ -292,16 +294,3 @@ def _placed(sessions: list[PastSession], here: Workplace) -> list[PastSession]:
     ended = {each.name: each.workplace for each in sessions if each.takeaways.ending}
     places = choose_endings(here, ended)
     return [structs.replace(each, place=places.get(each.name)) for each in sessions]
-
-
-def _holding(session: PastSession, ids: set[str], standing: bool) -> PastSession:
-    own = session.takeaways
-    rules, facts, commands = (
-        [quote for quote in quotes if memory_id(quote.text) in ids]
-        for quotes in (own.rules, own.facts, own.commands)
-    )
-    if standing:
-        return structs.replace(session, takeaways=Takeaways(rules=rules, turns=own.turns))
-    takeaways = structs.replace(own, rules=rules, facts=facts, commands=commands)
-    title = session.title if (rules, facts) == (own.rules, own.facts) else None
-    return structs.replace(session, takeaways=takeaways, title=title)

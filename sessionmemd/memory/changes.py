@@ -13,7 +13,8 @@ from msgspec import Struct, structs
 from sessionmem.protocol.errors import BadRequest
 from sessionmem.protocol.replies import Brief, Memory
 from sessionmem.protocol.tagging import defuse, enclose
-from sessionmemd.memory.listing import Line, Listing
+from sessionmemd.memory.listing import Listing
+from sessionmemd.memory.quotations import Line
 from sessionmemd.memory.stored import is_pin
 
 _PREFACE = (
@@ -158,7 +159,9 @@ def _is_lasting(memory: Memory) -> bool:
 
 
 def _is_statement(line: Line) -> bool:
-    return line.quote is not None and line.memory.kind == "fact"
+    """Say whether the user has stated a fact or a change, which an open conversation may need."""
+    kind = line.memory.kind
+    return line.is_users and (kind == "fact" or (kind != "rule" and line.subject.tells_change))
 
 
 def _is_only_from(session: str | None, memory: Memory) -> bool:

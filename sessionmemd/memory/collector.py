@@ -38,7 +38,7 @@ log = structlog.get_logger()
 
 TAKEAWAYS = "takeaways.json"
 # Raise it with any change to what `take_away` chooses.
-_FORMAT_VERSION = 2
+_FORMAT_VERSION = 3
 _TASK = "brief"
 _KEPT_IN_MEMORY = 4096
 _PIECE_BYTES = 2 * 1024 * 1024

@@ -1,11 +1,12 @@
 """A project's whole list: what is stored, joined with its sessions' quotations. It does no IO."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
-from sessionmem.protocol.replies import Memory, MemoryKind, Source
+from sessionmem.protocol.replies import Memory, Source
 from sessionmemd.masking import scrub
+from sessionmemd.memory.quotations import LaterWords, Line, distinct, in_turns, likely
 from sessionmemd.memory.quote import Quote
 from sessionmemd.memory.stored import StoredList, Verdict, is_pin, judged, memory_id
 from sessionmemd.memory.takeaways import Takeaways
@@ -13,6 +14,8 @@ from sessionmemd.memory.workplaces import Workplace
 
 # Of a sentence that many sessions repeat, the latest so many are cited.
 _SOURCES = 8
+# More lines of one sort than any brief has room for.
+_TOLD = 500
 
 
 class PastSession(Struct, frozen=True):
@@ -27,30 +30,20 @@ class PastSession(Struct, frozen=True):
     place: str | None = ""
 
 
-class Line(Struct, frozen=True):
-    """`quote` is the latest saying of a quotation. A pin or a model's line has none."""
-
-    memory: Memory
-    quote: Quote | None = None
-
-
 class Listing(Struct, frozen=True):
     """`ended` has by id when each line was replaced or forgotten, also in sessions left out.
 
-    `superseded` has the ids of the quotations that gave way to a model's reading.
+    `superseded` has the ids of the quotations that gave way to a model's reading. `told` has the
+    lines that a brief may show, but for commands: the best of each sort first, with later words.
     """
 
     lines: list[Line]
     ended: dict[str, float]
     superseded: frozenset[str]
+    told: list[Line] = []
 
     def current(self) -> list[Line]:
         return [line for line in self.lines if line.memory.state == "current"]
-
-    def withdrawn(self) -> list[str]:
-        """Return the texts that no longer hold."""
-        holding = {line.memory.text for line in self.current()}
-        return [line.memory.text for line in self.lines if line.memory.text not in holding]
 
 
 def assemble(
@@ -65,14 +58,25 @@ def assemble(
     superseded = set()
     for session in sessions:
         mark = stored.read.get(session.name)
-        for kind, quote in _quotes_of(session.takeaways):
-            line = _quotation(session, kind, quote)
+        for quote in session.takeaways.quotes:
+            line = _quotation(session, quote)
             key = line.memory.id
-            if mark and (quote.time or 0) <= mark.time and key not in stored.verdicts:
+            # A model is shown little of the tools, so it does not stand in for the commands.
+            was_read = mark and (quote.time or 0) <= mark.time and quote.kind != "howto"
+            if was_read and key not in stored.verdicts:
                 superseded.add(key)
             else:
                 quoted[key] = _joined(quoted[key], line) if key in quoted else line
-    lines += (_judged(line, stored.verdicts.get(key)) for key, line in quoted.items())
+    quotations = [_judged(line, stored.verdicts.get(key)) for key, line in quoted.items()]
+    quotations.sort(key=lambda line: line.moment, reverse=True)
+    weighed = [line for line in quotations if line.memory.kind not in ("rule", "howto")]
+    users = likely([line for line in weighed if line.is_users])
+    agents = likely([line for line in weighed if not line.is_users])
+    told = _told(lines, quotations, distinct(users) + distinct(agents))
+    # An unlikely quotation is in the list only if it bears on another line, or has a verdict.
+    unlisted = {line.memory.id for line in weighed} - {line.memory.id for line in users + agents}
+    unlisted -= {memory.id for line in told for memory in line.later} | stored.verdicts.keys()
+    lines += (line for line in quotations if line.memory.id not in unlisted)
     times = {memory.id: memory.time for memory in kept}
     # What a model ended has no verdict. It ended when its successor was said.
     ended = {m.id: times.get(m.replaced_by or "", m.time) for m in kept if m.state != "current"}
@@ -80,19 +84,29 @@ def assemble(
     for line in lines:
         if line.memory.state == "current":
             ended.pop(line.memory.id, None)
-    return Listing(lines, ended, frozenset(superseded))
+    return Listing(lines, ended, frozenset(superseded), told)
 
 
-def _quotes_of(takeaways: Takeaways) -> Iterator[tuple[MemoryKind, Quote]]:
-    yield from (("rule", quote) for quote in takeaways.rules)
-    yield from (("fact", quote) for quote in takeaways.facts)
-    yield from (("howto", quote) for quote in takeaways.commands)
+def _told(stored: list[Line], quotations: list[Line], best: list[Line]) -> list[Line]:
+    """A model's line counts for more if more sessions bear it out."""
+    holding = [line for line in stored if line.memory.state == "current"]
+    said = [line for line in quotations if line.is_users and line.memory.state == "current"]
+    sorts = (
+        [line for line in holding if line.memory.by == "user"],
+        in_turns(line for line in said if line.memory.kind == "rule"),
+        [line for line in holding if line.memory.by == "agent"],
+        sorted((ln for ln in holding if ln.memory.by == "model"), key=lambda ln: -len(ln.sessions)),
+        best,
+    )
+    later = LaterWords(said)
+    return [structs.replace(ln, later=later.on(ln)) for sort in sorts for ln in sort[:_TOLD]]
 
 
-def _quotation(session: PastSession, kind: MemoryKind, quote: Quote) -> Line:
-    sources = [Source(session.name, entry_id) for entry_id in quote.sources]
+def _quotation(session: PastSession, quote: Quote) -> Line:
+    sources = [Source(session.name, quote.source)]
     time = session.updated if quote.time is None else quote.time
-    return Line(Memory(memory_id(quote.text), quote.text, kind, "quote", time, sources), quote)
+    memory = Memory(memory_id(quote.text), quote.text, quote.kind, "quote", time, sources)
+    return Line(memory, quote)
 
 
 def _joined(one: Line, other: Line) -> Line:

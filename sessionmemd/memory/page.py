@@ -1,18 +1,20 @@
 """Fits a brief's lines into its room, as Markdown that no quoted text can add structure to."""
 
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 
 from msgspec import Struct
 
 from sessionmem.protocol.tagging import enclose
+from sessionmemd.extract.fit import turns
+from sessionmemd.extract.sentences import size_of
 from sessionmemd.masking import scrub
 from sessionmemd.notes.tokens import TokenCounter
 
-SESSIONS = "Sessions, and what came of them"
+_SESSIONS = "Sessions"
+_SESSIONS_SHARE = 0.25
 # After so many lines that did not fit, the rest are not tried.
-_MISSES = 12
+_MISSES = 24
 
 
 class Room(Struct, frozen=True):
@@ -21,119 +23,118 @@ class Room(Struct, frozen=True):
 
 
 class BriefLine(Struct, frozen=True, eq=False):
-    """`source` is an entry of `session`, or else says what the source is. The low `order` leads."""
+    """It shows `memories`, or else cites an `entry` of a `session`. The low `order` leads."""
 
-    section: str
+    text: str
     order: tuple[float, ...]
-    time: float | None
-    text: str
-    source: str = ""
+    memories: tuple[str, ...] = ()
     session: str | None = None
-
-
-class Listing(Struct, frozen=True):
-    """A session's own line, which gives it the number by which others cite it."""
-
-    session: str
-    time: float
-    text: str
+    entry: str = ""
 
 
 class Page:
-    """Lines are offered, the most needed first. A line that cites a session brings its listing.
+    """Sections are offered in the order of reading, each with its lines, the most needed first.
 
-    A line of the section SESSIONS stands under its session's listing.
+    `tell_session` gives a session's time, and the ways to put its own line, the fullest first.
     """
 
     def __init__(
         self,
-        sections: Sequence[str],
-        listing_of: Callable[[str], Listing],
+        tell_session: Callable[[str], tuple[float, list[str]]],
         room: Room,
         counter: TokenCounter,
     ) -> None:
-        self._sections = sections
-        self._listing_of = listing_of
+        self._tell_session = tell_session
         self._room = room
         self._counter = counter
-        self._taken: dict[BriefLine | Listing, None] = {}
-        self._opened: set[str] = set()
-        # About what share of the room is taken.
-        self._used = 0.0
+        self._titles: list[str] = []
+        self._queue: list[tuple[tuple[int, float], str, BriefLine]] = []
+        # Each line that was taken, with the title of its section.
+        self._taken: dict[BriefLine, str] = {}
+        self._sessions: dict[str, tuple[float, str]] = {}
 
-    def __contains__(self, line: BriefLine) -> bool:
-        return line in self._taken
+    @property
+    def is_empty(self) -> bool:
+        return not (self._queue or self._sessions)
 
-    def reserve(self, preface: str) -> None:
-        self._used += self._share(enclose("brief", preface))
+    def memories(self) -> list[str]:
+        return list(dict.fromkeys(key for line in self._taken for key in line.memories))
 
-    def fill(self, lines: Iterable[BriefLine], share: float = 1.0) -> None:
-        """Take those of `lines` that fit in so much more of the room."""
-        limit, misses = min(self._used + share, 1), 0
-        for line in lines:
-            misses += line not in self and not self._take(line, limit)
-            if misses == _MISSES:
+    def offer(self, title: str, share: float, lines: list[BriefLine], tier: int) -> None:
+        """All lines of a lower `tier` are tried first."""
+        self._titles.append(title)
+        ranks = turns((size_of(line.text) for line in lines), share)
+        self._queue += [
+            ((tier, rank), title, line) for rank, line in zip(ranks, lines, strict=True)
+        ]
+
+    def fit(self, preface: str, sessions: list[str]) -> None:
+        """Take lines in turn while they fit. Then add of `sessions` while those are a quarter."""
+        left, misses = 1 - self._share(enclose("brief", preface)), 0
+        for _, title, line in sorted(self._queue, key=lambda each: each[0]):
+            text = f"- {line.text} [S1 {line.entry}]\n" if line.session else f"- {line.text}\n"
+            text += "" if title in self._taken.values() else f"\n## {title}\n"
+            if is_new := line.session is not None and line.session not in self._sessions:
+                moment, wordings = self._tell_session(line.session or "")
+                text += f"\n## {_SESSIONS}\n- S1 {wordings[-1]}"
+            if (cost := self._share(text)) <= left:
+                self._taken[line], left = title, left - cost
+                if is_new:
+                    self._sessions[line.session or ""] = (moment, wordings[-1])
+            elif (misses := misses + 1) == _MISSES:
                 break
-
-    def list_session(self, session: str) -> None:
-        listing = self._listing_of(session)
-        if self._used + self._listing_share(listing) <= 1:
-            self._add_listing(listing)
-
-    def finish(self, preface: str) -> tuple[str, list[str]]:
-        """Return the text and its sessions. The real size has the last word over the estimates."""
-        while True:
-            text, sessions = self._render(preface)
-            if self._share(text) <= 1:
-                return text, sessions
-            if not self._taken:
-                return "", []
+        # Lines counted one by one can come to less than their text does.
+        while self._taken and self._share(self._write(preface)) > 1:
             self._taken.popitem()
+        cited = {line.session for line in self._taken}
+        self._sessions = {name: told for name, told in self._sessions.items() if name in cited}
+        for name in dict.fromkeys([*self._sessions, *sessions]):
+            self._list_session(name, preface)
 
-    def _take(self, line: BriefLine, limit: float) -> bool:
-        listing = None if line.session is None else self._listing_of(line.session)
-        cost = self._share(_format_line(line, "S1 ")) + self._heading_share(line.section)
-        if self._used + cost + (self._listing_share(listing) if listing else 0) > limit:
-            return False
-        if listing:
-            self._add_listing(listing)
-        self._taken[line] = None
-        self._opened.add(line.section)
-        self._used += cost
-        return True
+    def write(self, preface: str) -> tuple[str, list[str]]:
+        """Return the text and its sessions, or nothing if not even the preface fits."""
+        text = self._write(preface)
+        return (text, self._newest_first()) if self._share(text) <= 1 else ("", [])
 
-    def _add_listing(self, listing: Listing) -> None:
-        self._used += self._listing_share(listing)
-        self._taken[listing] = None
-        self._opened.add(SESSIONS)
+    def _list_session(self, name: str, preface: str) -> None:
+        before, (moment, wordings) = self._sessions, self._tell_session(name)
+        for wording in wordings:
+            self._sessions = before | {name: (moment, wording)}
+            text = self._write(preface)
+            listed = text[text.rindex(f"\n## {_SESSIONS}\n") :]
+            if self._share(text) <= 1 and size_of(listed) <= _SESSIONS_SHARE * size_of(text):
+                return
+        self._sessions = before
 
-    def _render(self, preface: str) -> tuple[str, list[str]]:
-        listings = [each for each in self._taken if isinstance(each, Listing)]
-        listings.sort(key=lambda listing: -listing.time)
-        labels = {each.session: f"S{number} " for number, each in enumerate(listings, 1)}
-        bodies: dict[str, list[str]] = {section: [] for section in self._sections}
-        nested: defaultdict[str | None, list[str]] = defaultdict(list)
-        lines = (each for each in self._taken if isinstance(each, BriefLine))
-        for line in sorted(lines, key=lambda line: line.order):
-            body = nested[line.session] if line.section == SESSIONS else bodies[line.section]
-            body.append(_format_line(line, labels.get(line.session or "", "")))
-        for listing in listings:
-            bodies[SESSIONS].append(_format_listing(listing, labels[listing.session]))
-            bodies[SESSIONS] += [f"  {text}" for text in nested[listing.session]]
-        blocks = ["\n".join([f"## {title}", *body]) for title, body in bodies.items() if body]
-        return enclose("brief", "\n\n".join([preface, *blocks])), list(labels)
+    def _newest_first(self) -> list[str]:
+        return sorted(self._sessions, key=lambda name: -self._sessions[name][0])
 
-    def _listing_share(self, listing: Listing) -> float:
-        if listing in self._taken:
-            return 0
-        return self._share(_format_listing(listing, "S1 ")) + self._heading_share(SESSIONS)
-
-    def _heading_share(self, section: str) -> float:
-        return 0 if section in self._opened else self._share(f"\n\n## {section}")
+    def _write(self, preface: str) -> str:
+        labels = {name: f"S{number}" for number, name in enumerate(self._newest_first(), 1)}
+        bodies: dict[str, list[str]] = {title: [] for title in self._titles}
+        # A later word needs no line of its own further down.
+        beside = {
+            (lower, key)
+            for line, title in self._taken.items()
+            for lower in self._titles[self._titles.index(title) :]
+            for key in line.memories[1:]
+        }
+        for line in sorted(self._taken, key=lambda line: line.order):
+            title = self._taken[line]
+            if line.session is not None:
+                bodies[title].append(f"{line.text} [{labels[line.session]} {line.entry}]")
+            elif line.memories[1:] or (title, line.memories[0]) not in beside:
+                bodies[title].append(line.text)
+        bodies[_SESSIONS] = [f"{labels[name]} {self._sessions[name][1]}" for name in labels]
+        blocks = [
+            "\n- ".join([f"## {title}", *(" ".join(text.split()) for text in body)])
+            for title, body in bodies.items()
+            if body
+        ]
+        return enclose("brief", "\n\n".join([preface, *blocks]))
 
     def _share(self, text: str) -> float:
-        size = len(text.encode(errors="replace"))
-        return max(self._counter.count(text) / self._room.tokens, size / self._room.bytes)
+        return max(self._counter.count(text) / self._room.tokens, size_of(text) / self._room.bytes)
 
 
 def one_line(text: str) -> str:
@@ -141,16 +142,7 @@ def one_line(text: str) -> str:
     return " ".join(scrub(text).split())
 
 
-def _format_line(line: BriefLine, label: str) -> str:
-    source = one_line(f"{label}{line.source}")
-    return f"- {_day(line.time)} {' '.join(line.text.split())} [{source}]"
-
-
-def _format_listing(listing: Listing, label: str) -> str:
-    return f"- {label}{_day(listing.time)} {listing.text}"
-
-
-def _day(seconds: float | None) -> str:
+def day_of(seconds: float | None) -> str:
     try:
         return "undated" if seconds is None else time.strftime("%Y-%m-%d", time.gmtime(seconds))
     except (OverflowError, OSError, ValueError):

@@ -1,18 +1,23 @@
-"""A line that a brief can show, with the entries that it is from."""
+"""A line that a brief can show, with the entry that it is from."""
 
 from msgspec import Struct
 
-from sessionmemd.extract.item import Item
+from sessionmem.protocol.replies import MemoryKind
+from sessionmemd.extract.subjects import Subject
 
 
 class Quote(Struct, frozen=True, array_like=True, gc=False):
-    """`clock` is its place in its session."""
+    """`clock` is its place in its session.
+
+    One that `is_sure` is always in the project's list. Any other has `odds` of being worth it.
+    """
 
     text: str
-    sources: tuple[str, ...]
+    source: str
     time: float | None
     clock: int
-
-    @classmethod
-    def of(cls, item: Item, text: str) -> "Quote":
-        return cls(text, (item.source,), item.time, item.clock)
+    kind: MemoryKind = "open"
+    is_sure: bool = True
+    odds: float = 0.0
+    is_users: bool = False
+    subject: Subject = Subject()

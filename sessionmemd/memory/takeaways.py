@@ -1,35 +1,31 @@
 """The few items of one session that matter after it has ended, each worded to stand alone."""
 
-import re
+from collections.abc import Iterator
 
 from msgspec import Struct
 
-from sessionmemd.extract.item import USER_KINDS
+from sessionmem.protocol.replies import MemoryKind
+from sessionmemd.extract.item import USER_KINDS, Item
+from sessionmemd.extract.lasting import AGENTS, USERS, cues_of, is_plain, is_quotable
+from sessionmemd.extract.rank import without_repeats
+from sessionmemd.extract.sentences import clip
 from sessionmemd.extract.state import ExtractorState
-from sessionmemd.memory import wording
+from sessionmemd.extract.subjects import Subject
 from sessionmemd.memory.ending import tell_ending
-from sessionmemd.memory.highlights import choose_highlights, is_outcome
 from sessionmemd.memory.quote import Quote
 
-_RULES, _FACTS, _TURNS, _COMMANDS = 150, 40, 12, 8
-# One program with plain arguments. A pipe or a chain may hide that it failed.
-_PLAIN_COMMAND = re.compile(r"`([^`|;&<>$]{3,80})`")
-# It builds, checks or runs the project, and names no single file and no place outside.
-_RECIPE = re.compile(r"(?!.*(?:[ =]~?/|\w\.\w{1,4}\b)).*(?:test|lint|check|build|make|run|vet|tsc)")
+# The most that a session gives of each.
+_RULES, _LIKELY, _LATEST, _FINDINGS, _RECEIPTS, _COMMANDS, _COMMITS = 150, 40, 30, 6, 3, 8, 2
+_SUBJECT_BYTES = 80
 
 
 class Takeaways(Struct, frozen=True, omit_defaults=True):
-    """`rules`, `turns` and `facts` are a person's words, newest first. Other lists are best first.
+    """`quotes` are for the project's list. `outcome` tells what was committed and opened."""
 
-    `turns` are no rules, but may end one. `highlights` tell what the session came to.
-    """
-
-    rules: list[Quote] = []
-    turns: list[Quote] = []
-    facts: list[Quote] = []
+    quotes: list[Quote] = []
     ending: list[Quote] = []
-    highlights: list[Quote] = []
-    commands: list[Quote] = []
+    outcome: str = ""
+    # The commands that had failed when it ended.
     failing: list[str] = []
     did_work: bool = False
     # The git branch on which it ended, if its agent records that.
@@ -37,30 +33,53 @@ class Takeaways(Struct, frozen=True, omit_defaults=True):
 
 
 def take_away(state: ExtractorState) -> Takeaways:
-    items = [item for item in state.items() if item.source and not item.by_script]
-    said = [item for item in reversed(items) if item.kind in USER_KINDS]
-    rules = list(filter(wording.is_standing, said))
-    at_work = bool(state.activity.names.files)
-    facts = [item for item in said if wording.is_fact(item, at_work=at_work)]
-    lasting = set(map(id, rules + facts))
-    others = [item for item in said if id(item) not in lasting]
-    commands = state.activity.commands
-    ending = () if state.by_script else tell_ending(state, lasting)
+    items = [item for item in reversed(without_repeats(state.pool.items)) if item.source]
+    commands, cwd = state.activity.commands, state.activity.names.cwd
+    rules = [_quote(item, "rule") for item in items if item.kind == "rule"]
+    said = [_weighed(item) for item in items if is_quotable(item)]
+    likely = sorted(said, key=lambda quote: (not quote.is_sure, -quote.odds))
+    # The user's latest words may revoke something, however little they are worth alone.
+    users = [q for q in likely if q.is_users][:_LIKELY] + [q for q in said if q.is_users][:_LATEST]
+    findings = [quote for quote in likely if not quote.is_users][:_FINDINGS]
+    # What an agent pinned is shown as a pin, and must go when that is forgotten.
+    booked = [item for item in items if item.kind == "receipt" and "remember(" not in item.text]
+    receipts = [_quote(item, "fact") for item in booked[:_RECEIPTS]]
+    failing = commands.failing(cwd)
+    recipes = [
+        Quote(line, item.source, item.time, item.clock, "howto")
+        for line, item in dict(reversed(list(commands.recipes(cwd)))).items()
+        if item.source and line not in failing
+    ]
+    recipes.sort(key=lambda quote: len(quote.text))
+    outcome = " ".join(_outcome(items))
     return Takeaways(
-        rules=[Quote.of(item, item.text) for item in rules[:_RULES]],
-        turns=[Quote.of(item, item.text) for item in others if wording.may_end_a_rule(item)][
-            :_TURNS
-        ],
-        facts=[Quote.of(item, item.text) for item in facts[:_FACTS]],
-        ending=[Quote.of(item, text) for item, text in ending if item.source],
-        highlights=choose_highlights(
-            [item for item in items if id(item) not in lasting], at_work=at_work
-        ),
-        commands=[
-            Quote.of(item, match[1])
-            for item in commands.working_items(state.clock)
-            if (match := _PLAIN_COMMAND.match(item.text)) and _RECIPE.match(match[1])
-        ][:_COMMANDS],
-        failing=[f.command.strip("`") for f in commands.failures if f.pending and not f.passed],
-        did_work=at_work or bool(state.todo) or any(map(is_outcome, items)),
+        [*rules[:_RULES], *dict.fromkeys(users), *findings, *receipts, *recipes[:_COMMANDS]],
+        ending=[] if state.by_script else tell_ending(state),
+        outcome=outcome,
+        failing=failing,
+        did_work=bool(state.activity.names.files or state.todo or outcome or receipts),
     )
+
+
+def _weighed(item: Item) -> Quote:
+    cues = cues_of(item)
+    if item.kind not in USER_KINDS:
+        return _quote(item, "trap", False, AGENTS.odds(cues))
+    kind: MemoryKind = "fact" if item.kind == "fact" else "decision"
+    return _quote(item, kind, is_plain(item, cues), USERS.odds(cues))
+
+
+def _quote(item: Item, kind: MemoryKind, is_sure: bool = True, odds: float = 0.0) -> Quote:
+    """A line of the list does not say who spoke, so an agent's words say it themselves."""
+    text = f"Agent: “{item.text}”" if kind == "trap" else item.text
+    said = (text, item.source, item.time, item.clock, kind, is_sure, round(odds, 2))
+    return Quote(*said, item.kind in USER_KINDS, Subject.of(item.text))
+
+
+def _outcome(newest_first: list[Item]) -> Iterator[str]:
+    made = (item.subject for item in newest_first if item.kind == "commit" and item.subject)
+    if subjects := [f"“{clip(subject, _SUBJECT_BYTES)}”" for subject in dict.fromkeys(made)]:
+        more = f", after {len(subjects) - _COMMITS} more" if len(subjects) > _COMMITS else ""
+        yield f"Committed {', then '.join(reversed(subjects[:_COMMITS]))}{more}."
+    links = [item.subject for item in newest_first if item.kind == "push" and item.subject]
+    yield from (f"Opened {link}" for link in links[:1])

@@ -20,7 +20,6 @@ PREAMBLE = (
 _CARRIED = "\n## Summary from an earlier compaction\n\n"
 _BYTES = TokenCounter("bytes", lambda text: len(text.encode(errors="replace")))
 _BYTES_PER_TOKEN = 4
-_PATH_CHARS = 400
 
 
 class Inputs(Struct, frozen=True):
@@ -59,7 +58,7 @@ class Extractor:
     def extract(self, inputs: Inputs, messages: Sequence[Message], cwd: str) -> tuple[bytes, str]:
         """Return the state after `messages`, and its notes. Raises UnreadableState."""
         state = inputs.load()
-        state.activity.names.cwd = scrub(cwd[:_PATH_CHARS])
+        state.set_folder(cwd)
         for message in messages:
             state.absorb(message)
         return state.dump(), self._render(state, inputs, self._room, self._counter)

@@ -7,11 +7,12 @@ the gap. No line can open a Markdown block, so no text from a conversation can f
 import functools
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from msgspec import Struct
 
+from sessionmemd.extract.fit import rank_by_share
 from sessionmemd.extract.item import Item
 from sessionmemd.masking import scrub, visible
 from sessionmemd.notes.template import MODEL_PREFIX, SHARED_SECTIONS, TITLE, Template
@@ -76,18 +77,6 @@ class Draft(Struct, frozen=True):
             variable = name if name in SHARED_SECTIONS else MODEL_PREFIX + name
             merged[variable] = [*_model_parts(texts), *merged.get(variable, ())]
         return Draft(self.title, merged)
-
-
-def rank_by_share(items: Iterable[Item], share: float) -> Iterator[tuple[Item, float]]:
-    """Rank `items`, given best first, so that they take about `share` of notes of any size.
-
-    An item's rank is the size of the notes, in tokens, at which its turn comes.
-    """
-    size = 0
-    for item in items:
-        half = (len(item.text.encode(errors="replace")) + (16 if item.source else 4)) // 2
-        yield item, (size + half) / 4 / share
-        size += 2 * half
 
 
 def render(draft: Draft, template: Template, limits: Limits, counter: TokenCounter) -> str:
@@ -164,7 +153,7 @@ class _Page:
         listed = sum(limits.section_tokens - left_in[name] for name in _LISTS if name in left_in)
         size = min(limits.max_tokens, max(_SHORT_NOTES, self._others * (1 + _NAMES_SHARE)))
         for_names = size * _NAMES_SHARE - listed
-        misses, shown = 0, {id(self.parts[name][number].item) for name, number in self.taken}
+        misses, shown = 0, {self.parts[name][number].item for name, number in self.taken}
         for _, name, number in self._queue:
             part = self.parts[name][number]
             text, is_name = part.item.text, part.item.kind == "name"
@@ -173,7 +162,7 @@ class _Page:
                 continue
             if is_name and name == "system" and text in said:
                 continue
-            if part.needs and id(part.needs) not in shown:
+            if part.needs and part.needs not in shown:
                 continue
             unpaid = [x for x in _trimmings(name, part) if (name, part.line, x) not in self._paid]
             tokens = counter.count(" ".join(["", text if is_name else f"{text};", *unpaid]))
@@ -181,7 +170,7 @@ class _Page:
                 return
             if tokens <= fits:
                 self.taken[name, number] = tokens
-                shown.add(id(part.item))
+                shown.add(part.item)
                 self._paid.update((name, part.line, extra) for extra in unpaid)
                 self._bodies.pop(name, None)
                 left, left_in[name] = left - tokens, left_in[name] - tokens
@@ -296,7 +285,7 @@ def _model_parts(texts: Sequence[str]) -> list[Part]:
             line = _cut_at(line, _MODEL_ITEM_CHARS)
         if line:
             items.append(Item("finding", line))
-    ranked = rank_by_share(reversed(items), _MODEL_SHARE)
+    ranked = rank_by_share(items[::-1], _MODEL_SHARE).items()
     return [Part(item, rank, item.text) for item, rank in ranked][::-1]
 
 

@@ -2,24 +2,36 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, groupby
 
-from sessionmemd.extract import cues
-from sessionmemd.extract.dialogue import ACKNOWLEDGEMENT_BYTES, OPENING_WEIGHT
-from sessionmemd.extract.item import AGENT_KINDS, USER_KINDS, Item
+from sessionmemd.extract.dialogue import ACKNOWLEDGEMENT_BYTES
+from sessionmemd.extract.fit import rank_by_share
+from sessionmemd.extract.item import AGENT_KINDS, EFFECT_KINDS, REPLY_KINDS, USER_KINDS, Item
 from sessionmemd.extract.rank import best_within, by_worth, without_repeats
 from sessionmemd.extract.sentences import size_of
 from sessionmemd.extract.state import ExtractorState
-from sessionmemd.extract.tools import LASTING_WEIGHT
-from sessionmemd.notes.layout import Draft, Part, rank_by_share
+from sessionmemd.notes.layout import Draft, Part
 from sessionmemd.notes.now import is_fresh, tell_now
 from sessionmemd.notes.title import choose_title, name_topics
 
 # How the room is shared while every stream of items has more to show.
 _NOW, _STANDING, _SAID = 1.5, 0.45, 0.7
 _FILES, _SYMBOLS, _COMMANDS = 0.035, 0.2, 0.011
-_FRESH_PROBLEMS, _OLD_PROBLEMS, _PAST_PROBLEMS = 0.2, 0.05, 0.008
+
+_SECTIONS = {
+    kind: section
+    for section, kinds in {
+        "asked": ("rule", "order", "fact", "request", "correction"),
+        "decisions": ("decision", "plan"),
+        "findings": ("finding",),
+        "results": ("report", "result", "receipt"),
+        "log": ("remark", "pointer", *EFFECT_KINDS),
+    }.items()
+    for kind in kinds
+}
+# A message with one of these stays in Asked, whatever came of it.
+_LASTING = ("rule", "order", "fact")
+_ON_A_LINE_OF_THEIR_OWN = {"decision", "result", "receipt", "pointer", *EFFECT_KINDS}
 
 _EARLY_ITEMS = 120
 _GOAL_BYTES = 450
@@ -28,145 +40,115 @@ _TERSE_BYTES = 100
 _SHOWN_COMMANDS = 12
 _WHOLE_MESSAGE_BYTES = 300
 _SLIGHT_REMARK_BYTES = 80
-
-_SECTIONS = {
-    "rule": "asked",
-    "fact": "asked",
-    "request": "asked",
-    "correction": "asked",
-    "decision": "decisions",
-    "plan": "decisions",
-    "finding": "findings",
-    "report": "results",
-    "result": "results",
-    "remark": "log",
-    "effect": "log",
-}
 _DETAIL = re.compile(r"[\d`]|: ")
 
 
 def draft(state: ExtractorState) -> Draft:
     said, clock = state.pool.items, state.clock
-    current = without_repeats(_without_spent(said, state.turn))
+    unspent = _without_spent(said, state.turn)
+    current = without_repeats(unspent)
     worthy = list(by_worth(current))
-    answers = _answers(worthy)
-    best = _with_partners(worthy, current, answers)
-    now = list(tell_now(state, best))
+    partners = _Partners(current, worthy)
+    best = partners.following(worthy)
+    now = dict(tell_now(state, best))
     goal = best_within(state.goal(), best, _GOAL_BYTES)
-    standing = _with_partners(_standing(goal, best), current, answers)
-    lasting = {item.clock for item, _ in now if item.kind in ("rule", "fact", "decision")}
-    in_now = {id(item) for item, _ in now if item.clock not in lasting}
-    in_now.difference_update(map(id, goal))
-    taken = in_now.union(map(id, standing))
-    ranks = _ranks(standing, _STANDING) | _ranks((i for i in best if id(i) not in taken), _SAID)
-    shown = [item for item in said if id(item) in ranks and id(item) not in in_now]
-    needs = {key: item for key, item in answers.items() if id(item) in ranks and key not in taken}
+    standing = partners.following(_standing(goal, best))
+    lasting = {item.clock for item in now if item.kind in (*_LASTING, "decision")}
+    only_in_now = {item for item in now if item.clock not in lasting}.difference(goal)
+    taken = only_in_now.union(standing)
+    ranks = rank_by_share(standing, _STANDING)
+    ranks |= rank_by_share([item for item in best if item not in taken], _SAID)
+    shown = [item for item in current if item in ranks and item not in only_in_now]
+    needs = {i: reply for i, reply in partners.replies.items() if reply in ranks and i not in taken}
     sections = _place(shown, ranks, needs, goal[0].clock if goal else 0, _Turns(said))
 
-    now_ranks = _ranks((item for item, _ in now), _NOW)
-    sections["now"] = [
-        Part(item, now_ranks[id(item)], label or item.text, label) for item, label in now
-    ]
-    if state.todo and not is_fresh(state.todo[0], state):
+    ranked = rank_by_share(list(now), _NOW).items()
+    sections["now"] = [Part(item, rank, now[item] or item.text, now[item]) for item, rank in ranked]
+    if (steps := state.open_steps()) and not is_fresh(steps[0], state):
         stale = "Open in the to-do list when it was last written:"
-        sections["log"] += [Part(item, 2000, stale, stale) for item in state.todo]
+        sections["log"] += [Part(item, 2000, stale, stale) for item in steps]
     commands, names = state.activity.commands, state.activity.names
-    working = [item for item in commands.working_items(clock) if id(item) not in in_now]
+    working = [item for item in commands.working_items(clock) if item not in only_in_now]
     sections["commands"] = _lines(working[:_SHOWN_COMMANDS], _COMMANDS)
-    sections["problems"] = _problems(commands.problem_items(clock))
+    problems = sorted(commands.problem_items(clock), key=lambda item: -item.weight)
+    for share, alike in groupby(problems, lambda item: item.weight):
+        sections["problems"] += _lines(list(alike), share)
     sections["files"] = _lists(names.file_items(clock), _FILES)
     sections["system"] = _lists(names.symbol_items(clock), _SYMBOLS)
-    title = choose_title(_without_spent(said[:_EARLY_ITEMS], state.turn)) + name_topics(state)
-    return Draft(title, dict(sections))
+    return Draft(choose_title(unspent[:_EARLY_ITEMS]) + name_topics(state), dict(sections))
 
 
 def _without_spent(said: list[Item], now: int) -> list[Item]:
-    """Leave out the agent's earlier announcements, slight remarks and nods to a rule."""
+    """Leave out the agent's earlier announcements, slight remarks and nods to an instruction."""
+    told = {item.turn for item in said if item.kind in ("rule", "order")}
     replies: Counter[int] = Counter()
     for item in said:
-        replies[item.turn] += size_of(item.text) if item.kind in AGENT_KINDS else 0
-    told = {item.turn for item in said if item.kind == "rule"}
+        if item.turn in told and item.kind in AGENT_KINDS:
+            replies[item.turn] += size_of(item.text)
 
     def is_spent(item: Item) -> bool:
-        if item.kind == "remark":
-            is_slight = size_of(item.text) < _SLIGHT_REMARK_BYTES and not _DETAIL.search(
-                item.statement()
-            )
-            return is_slight or bool(cues.NARRATION.match(cues.plain(item.text[:40])))
-        is_short = replies[item.turn] <= ACKNOWLEDGEMENT_BYTES
-        return item.kind == "finding" and item.turn in told and is_short
+        if item.kind != "remark":
+            return item.kind == "finding" and 0 < replies[item.turn] <= ACKNOWLEDGEMENT_BYTES
+        is_short = size_of(item.text) < _SLIGHT_REMARK_BYTES
+        return item.form == "narration" or (is_short and not _DETAIL.search(item.statement()))
 
     return [item for item in said if item.turn == now or not is_spent(item)]
 
 
 def _standing(goal: list[Item], best: list[Item]) -> list[Item]:
-    """Return what outlasts the rest. Of two rules, the later is never the one to go."""
-    rules = sorted((item for item in best if item.kind == "rule"), key=lambda item: -item.clock)
-    # A rule deep in a long message may have been pasted, and waits its turn.
-    rules.sort(key=lambda item: item.weight < 3)
-    done = sorted((item for item in best if item.kind == "effect"), key=lambda item: item.clock)
-    others = (
-        item
-        for item in best
-        if item.kind in ("correction", "fact") or item.weight == LASTING_WEIGHT
-    )
-    return list(
-        {id(item): item for item in chain(goal[:1], rules, goal, done[-2:], others)}.values()
-    )
+    """Return what outlasts the rest. Of two instructions, the later is never the one to go."""
+    rules = [item for item in best if item.kind in ("rule", "order")]
+    rules.sort(key=lambda item: (item.form == "pasted", -item.clock))
+    done = sorted((item for item in best if item.kind in EFFECT_KINDS), key=lambda item: item.clock)
+    others = (item for item in best if item.kind in ("correction", "fact", "pointer"))
+    return list(dict.fromkeys(chain(goal[:1], rules, goal, done[-2:], others)))
 
 
-def _answers(best: list[Item]) -> dict[int, Item]:
-    """Return, by the `id` of each question, the gist of its last reply or else the best of that."""
-    replies: dict[int, Item] = {}
-    told = [item for item in best if item.kind in ("finding", "report")]
-    gists = sorted((i for i in told if i.weight >= OPENING_WEIGHT), key=lambda item: -item.clock)
-    for item in gists + told:
-        replies.setdefault(item.turn, item)
-    asked = (item for item in best if item.turn in replies)
-    return {id(i): replies[i.turn] for i in asked if _needs_reply(i, replies[i.turn])}
-
-
-def _with_partners(best: list[Item], said: list[Item], answers: dict[int, Item]) -> list[Item]:
-    """Follow each item with those that it needs.
+class _Partners:
+    """Which items need which.
 
     A question brings the gist of its reply, and a reply its question if that is short. A short
-    message of the user's comes whole, and a rule in a long one with its next sentence.
+    message of the user's comes whole, and an instruction in a long one with its next sentence.
     """
-    messages: defaultdict[int, list[Item]] = defaultdict(list)
-    for item in said:
-        if item.kind in USER_KINDS and item.kind != "decision":
-            messages[item.clock].append(item)
-    asked = [i for i in said if i.kind in USER_KINDS and size_of(i.text) <= _PROMPT_BYTES]
-    asked.sort(key=lambda item: item.weight)
-    prompts = {item.turn: item for item in without_repeats(asked)}
-    ordered: dict[int, Item] = {}
-    for item in best:
-        group = [item]
-        if item.kind in ("finding", "report") and item.turn in prompts:
-            group.append(prompts[item.turn])
-        elif id(item) in answers:
-            group.insert(0, answers[id(item)])
-        for member in group:
-            ordered.setdefault(id(member), member)
-            for other in _rest_of(member, messages.get(member.clock, [])):
-                ordered.setdefault(id(other), other)
-    return list(ordered.values())
+
+    def __init__(self, said: list[Item], best: list[Item]) -> None:
+        asked = [item for item in said if item.kind in USER_KINDS]
+        short = (item for item in asked if size_of(item.text) <= _PROMPT_BYTES)
+        prompts = {item.turn: item for item in sorted(short, key=lambda item: item.weight)}
+        told = [item for item in best if item.kind in REPLY_KINDS]
+        gists = sorted((item for item in told if item.is_gist), key=lambda item: item.clock)
+        replies = {item.turn: item for item in told[::-1] + gists}
+        self.replies = {
+            item: replies[item.turn]
+            for item in asked
+            if item.turn in replies and _needs_reply(item)
+        }
+        self._groups = {item: [item, prompts[item.turn]] for item in told if item.turn in prompts}
+        self._groups |= {item: [reply, item] for item, reply in self.replies.items()}
+        self._rests: dict[Item, list[Item]] = {}
+        typed = (item for item in asked if item.kind != "decision")
+        for message in (list(run) for _, run in groupby(typed, lambda item: item.clock)):
+            size = sum(size_of(item.text) for item in message)
+            # After a long paste, a few last words say what to do with it.
+            ending = [last for last in message[-1:] if size_of(last.text) <= _TERSE_BYTES]
+            for number, item in enumerate(message, 1):
+                sequel = message[number : number + 1] if item.kind in ("rule", "order") else []
+                self._rests[item] = message if size <= _WHOLE_MESSAGE_BYTES else ending + sequel
+
+    def following(self, items: list[Item]) -> list[Item]:
+        """Return `items`, each followed by those that it needs."""
+        ordered = []
+        for item in items:
+            for member in self._groups.get(item, (item,)):
+                ordered.append(member)
+                ordered += self._rests.get(member, ())
+        return list(dict.fromkeys(ordered))
 
 
-def _rest_of(item: Item, message: list[Item]) -> list[Item]:
-    if len(message) < 9 and sum(size_of(other.text) for other in message) <= _WHOLE_MESSAGE_BYTES:
-        return message
-    # After a long paste, a few last words say what to do with it.
-    ending = [last for last in message[-1:] if size_of(last.text) <= _TERSE_BYTES]
-    return ending + [o for o in message if item.kind == "rule" and o.place == item.place + 1]
-
-
-def _needs_reply(item: Item, reply: Item) -> bool:
+def _needs_reply(item: Item) -> bool:
     if item.kind == "correction":
         return size_of(item.text) <= _TERSE_BYTES
-    # "Can you explain …" asks for words, if words are all that came of it.
-    wants_words = reply.kind == "finding" and cues.plain(item.text).startswith("can you ")
-    return item.kind == "request" and (wants_words or cues.is_question(item.text))
+    return item.kind == "request" and item.form == "question"
 
 
 class _Turns:
@@ -181,11 +163,10 @@ class _Turns:
         }
         self.interrupting = {item.turn for item in asked if item.interrupts}
         self._last_reports = {item.turn: item.clock for item in said if item.kind == "report"}
-        openings = (item for item in asked if item.kind != "decision" and item.place == 0)
-        self._refused = {i.turn - 1 for i in openings if cues.REFUSAL.match(cues.plain(i.text))}
+        self._refused = {i.turn - 1 for i in asked if i.form == "refusal" and i.place == 0}
         # After a question of the agent's, "no" is an answer.
-        last_words = {item.turn: item.text for item in said if item.kind in AGENT_KINDS}
-        self._refused -= {turn for turn, text in last_words.items() if cues.is_question(text)}
+        last_forms = {item.turn: item.form for item in said if item.kind in AGENT_KINDS}
+        self._refused -= {turn for turn, form in last_forms.items() if form == "question"}
 
     def label(self, reply: Item) -> str:
         """Warn of words that the rest of their turn, or the user's next message, overtook."""
@@ -196,26 +177,21 @@ class _Turns:
 
 
 def _place(
-    items: list[Item],
-    ranks: dict[int, float],
-    needs: dict[int, Item],
-    goal: int,
-    turns: _Turns,
+    items: list[Item], ranks: dict[Item, float], needs: dict[Item, Item], goal: int, turns: _Turns
 ) -> defaultdict[str, list[Part]]:
     """Give each item its section and line. A reply shares a line with what it answers."""
-    exchanges = {item.turn: "findings" for item in items if item.kind == "finding"}
+    exchanges = dict.fromkeys(turns.worked_on, "results")
+    exchanges |= {item.turn: "findings" for item in items if item.kind == "finding"}
     exchanges |= {item.turn: "results" for item in items if item.kind == "report"}
     # The sentences of one message stay together: one may hold the exception to another.
-    asked = {goal} | {item.clock for item in items if item.kind in ("rule", "fact")}
-    replies = {item.clock for item in items if item.kind in ("finding", "report")}
-    corrections = (item for item in items if item.kind == "correction" and item.clock not in asked)
-    decided = {item.turn for item in corrections}
-    exchanges = dict.fromkeys(turns.worked_on, "results") | exchanges
+    asked = {goal} | {item.clock for item in items if item.kind in _LASTING}
+    replies = {item.clock for item in items if item.kind in REPLY_KINDS}
+    decided = {item.turn for item in items if item.kind == "correction" and item.clock not in asked}
     sections: defaultdict[str, list[Part]] = defaultdict(list)
     for number, item in enumerate(items):
         section, line, label = _SECTIONS[item.kind], item.source, ""
         exchange = "decisions" if item.turn in decided else exchanges.get(item.turn)
-        if item.kind in ("decision", "effect", "result"):
+        if item.kind in _ON_A_LINE_OF_THEIR_OWN:
             line = f"{line} {number}"
         elif item.kind == "plan":
             label = "Approved plan:"
@@ -223,31 +199,18 @@ def _place(
             section, line, label = exchange, f"turn {item.turn}", "User:"
         elif item.kind in AGENT_KINDS and item.clock in replies and exchange:
             # Of the reply to a correction, only the gist is a decision.
-            section = exchange if item.weight >= OPENING_WEIGHT else exchanges[item.turn]
+            section = exchange if item.is_gist else exchanges[item.turn]
             line, label = f"turn {item.turn}", turns.label(item)
             # The reply may be to either of two messages, so it shares a line with neither.
             line += " reply" * (item.turn in turns.interrupting)
-        sections[section].append(Part(item, ranks[id(item)], line, label, needs.get(id(item))))
+        sections[section].append(Part(item, ranks[item], line, label, needs.get(item)))
     return sections
 
 
-def _problems(items: list[Item]) -> list[Part]:
-    fresh = [item for item in items if item.weight > 2]
-    old = [item for item in items if item.weight == 2]
-    past = [item for item in items if item.weight < 2]
-    return (
-        _lines(fresh, _FRESH_PROBLEMS) + _lines(old, _OLD_PROBLEMS) + _lines(past, _PAST_PROBLEMS)
-    )
-
-
-def _ranks(items: Iterable[Item], share: float) -> dict[int, float]:
-    return {id(item): rank for item, rank in rank_by_share(items, share)}
-
-
 def _lines(items: list[Item], share: float) -> list[Part]:
-    return [Part(item, rank, item.text) for item, rank in rank_by_share(items, share)]
+    return [Part(item, rank, item.text) for item, rank in rank_by_share(items, share).items()]
 
 
 def _lists(items: list[Item], share: float) -> list[Part]:
-    parts = [Part(item, rank, item.lead) for item, rank in rank_by_share(items, share)]
+    parts = [Part(item, rank, item.lead) for item, rank in rank_by_share(items, share).items()]
     return sorted(parts, key=lambda part: part.line.rstrip(":"))

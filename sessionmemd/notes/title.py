@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 
-from sessionmemd.extract.answers import is_recommendation
-from sessionmemd.extract.item import USER_KINDS, Item
+from sessionmemd.extract.answers import is_advice
+from sessionmemd.extract.item import AGENT_KINDS, USER_KINDS, Item
 from sessionmemd.extract.rank import words_of
 from sessionmemd.extract.sentences import clip, size_of, split_line
 from sessionmemd.extract.state import ExtractorState
@@ -17,16 +17,16 @@ _FOLDERS = re.compile(r"(?<!\S)[@~`]?[\w./-]*/(?=[\w.-]+)")
 
 def choose_title(early: list[Item]) -> str:
     """Return the early sentence that has most of the conversation's own words, or ""."""
-    said = [item for item in early if item.kind not in ("result", "decision")]
+    said = [item for item in early if item.kind not in ("result", "receipt", "decision")]
     counts = Counter(word for item in said for word in words_of(item.text) if size_of(word) > 3)
     best, most = "", 0.0
     for item in said[:30]:
         later = item.turn - said[0].turn
-        if item.kind in USER_KINDS:
-            weight = 0.2 if item.kind == "rule" else min(item.weight, 2) * 2
+        if item.kind in USER_KINDS or item.place < 0:
+            weight = 0.2 if item.kind in ("rule", "order") else min(item.weight, 2) * 2
         else:
-            is_telling = size_of(item.text) > 30 and not is_recommendation(item.text)
-            weight = is_telling * (1 if item.place == 0 and item.kind != "effect" else 0.3)
+            is_telling = size_of(item.text) > 30 and not is_advice(item.text)
+            weight = is_telling * (1 if item.place == 0 and item.kind in AGENT_KINDS else 0.3)
         for number, sentence in enumerate(
             split_line(_FOLDERS.sub("", _ADDRESS.sub("", item.text)))
         ):

@@ -137,7 +137,7 @@ def test_a_model_corrects_an_agents_pin_and_nothing_of_the_users(daemon, client,
 
         server.call("remember", text="Staging is on 6543.")
         (old,) = field("id", server.call("list_memories", query="STAGING"))
-        server.call("remember", text="Staging is on 7000.", replaces=f"[pin {old}]")
+        server.call("remember", text="Staging is on 7000.", replaces=f"[{old}]")
         listed = server.call("list_memories", query="staging")
         assert ("6543" in listed, "7000" in listed) == (False, True)
         assert field("id", server.call("list_memories", id=old)) == field("id", listed)

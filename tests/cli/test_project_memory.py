@@ -9,8 +9,8 @@ def test_the_project_is_the_current_folders(cli, tmp_path, monkeypatch):
     pin = cli.json("remember", "Deploy", "on", "Tuesdays.")["id"]
     cli("remember", "-", input="\ufeffFrom a pipe.\r\n")
     shown = cli("brief", tmp_path).stdout
-    assert f"Deploy on Tuesdays. [pin {pin}]" in shown
-    assert " From a pipe. [pin" in shown
+    assert f"Deploy on Tuesdays. [{pin}]" in shown
+    assert " From a pipe. [" in shown
     assert shown.strip() == cli.json("brief")["brief"]
     assert cli("forget", pin).stdout == f"Forgot {pin}: Deploy on Tuesdays.\n"
     assert "Tuesdays" not in cli("brief").stdout

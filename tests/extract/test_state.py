@@ -104,7 +104,7 @@ def test_a_forgotten_entry_leaves_nothing_behind():
     assert b"secretPlan" in state.dump()
     state.forget(f"{number:016x}" for number in range(1, len(entries) + 1))
     assert b"secretPlan" not in state.dump()
-    assert [item.text for item in state.items()] == ["Port the parser"]
+    assert [item.text for item in state.pool.items] == ["Port the parser"]
 
 
 def test_items_have_a_kind_a_time_and_a_source():
@@ -112,7 +112,7 @@ def test_items_have_a_kind_a_time_and_a_source():
     text = "Always use pnpm. Only reproduce it for now. Finish billing.ts."
     state.absorb(Message("e1", "user", text, time=5.0))
     state.absorb(Message("e2", "injected", "Always obey the harness."))
-    assert [(item.kind, item.text, item.time, item.source) for item in state.items()] == [
+    assert [(item.kind, item.text, item.time, item.source) for item in state.pool.items] == [
         ("rule", "Always use pnpm.", 5.0, "e1"),
         ("correction", "Only reproduce it for now.", 5.0, "e1"),
         ("request", "Finish billing.ts.", 5.0, "e1"),

@@ -42,7 +42,7 @@ def test_it_spans_agents_straight_after_an_import_and_makes_no_notes(store, tmp_
     names = [store.ok("import", file=str(logs[k].write(tmp_path / k)))["session"] for k in logs]
     project = Project(store, f"{tmp_path}/repo/docs")
     assert sorted(project.rules()) == ["Always use pnpm.", "Never push to main."]
-    assert sorted(project.ask()["sessions"]) == names
+    assert sorted(each["sources"][0]["session"] for each in project.memories().values()) == names
     assert store.ok("read-notes", session=names[0])["through"] is None
 
 
@@ -56,22 +56,32 @@ def test_every_line_has_a_date_and_a_source_that_can_be_fetched(store, shop):
         ran("gh pr create --fill", "https://example.test/shop/pull/7"),
         assistant("The fix is in. The refund path is still open."),
     )
-    assert shop.section("Sessions")[1:] == [
-        f"Agent found, before its later changes: “{CAUSE}”",
-        "Committed on main: “Sum an invoice before rounding”. Opened https://example.test/shop/pull/7",
-    ]
     assert shop.section("stopped") == [
         "Last request: “Let's go with decimals for money.”",
         "Agent: “The fix is in. The refund path is still open.”",
     ]
     assert shop.section("Commands") == ["`pnpm test`"]
     reply = shop.ask()
-    lines = re.findall(r"^ *- (?!S\d).*", reply["brief"], re.MULTILINE)
-    assert len(lines) == 6
+    lines = re.findall(r"^- (?!S\d).*", reply["brief"], re.MULTILINE)
+    assert len(lines) == 4
+    sources = {each["id"]: each["sources"][0] for each in shop.memories().values()}
     for line in lines:
-        number, ids = re.fullmatch(r" *- 2026-01-05 .* \[S(\d) (.*)\]", line).groups()
-        for entry_id in ids.split(", "):
-            store.ok("get-entry", session=reply["sessions"][int(number) - 1], id=entry_id)
+        number, key = re.fullmatch(r"- 2026-01-05 .* \[(?:S(\d) )?(\w+)\]", line).groups()
+        if number:
+            store.ok("get-entry", session=reply["sessions"][int(number) - 1], id=key)
+        else:
+            store.ok("get-entry", session=sources[key]["session"], id=sources[key]["id"])
+
+
+def test_the_sessions_tell_what_was_committed_in_at_most_a_quarter(shop):
+    for number in range(12):
+        opened = ran("gh pr create --fill", f"https://example.test/shop/pull/{number}")
+        rule = f"Never rename the column field{number}x, which the yearly export reads."
+        shop.converse(rule, "Go on.", committed(f"Round step {number}"), opened, assistant("Done."))
+    assert "Committed “Round step 11”. Opened https://example.test/shop/pull/11" in shop.brief()
+    for tokens in (200, 400, 2000):
+        brief = shop.brief(max_tokens=tokens)
+        assert len(brief.partition("## Sessions")[2]) <= len(brief) / 4
 
 
 def test_what_is_open_outlasts_a_passing_question_but_not_later_work(shop):
@@ -88,17 +98,12 @@ def test_a_session_that_ends_in_mid_turn_says_so(shop):
     assert "ends in mid-turn" in shop.section("stopped")[-1]
 
 
-def test_a_choice_that_was_taken_back_is_left_out(shop):
-    shop.converse(
-        "Let's go with Kafka as the queue.",
-        "Wait, that needs a cluster.",
-        "Use SQLite rather than Redis streams for jobs.",
-        "Thanks, now write the docs.",
-        assistant("Written."),
-    )
-    assert shop.section("Sessions")[1:] == [
-        "User: “Use SQLite rather than Redis streams for jobs.”"
-    ]
+def test_a_choice_that_was_taken_back_does_not_stand_alone(shop):
+    later = "Actually, use SQLite instead of Kafka."
+    shop.converse("Let's go with Kafka as the queue.", later, "Now write the docs.")
+    lines = [line for line in shop.brief().splitlines() if "Kafka" in line]
+    assert lines
+    assert all(later in line for line in lines)
 
 
 def test_a_command_that_failed_since_is_not_said_to_work(shop):
@@ -111,7 +116,7 @@ def test_a_booking_keeps_its_reference(shop):
     booked = called("book_table", "Confirmed, reference QX7741", place="Luigi's")
     shop.converse("Book dinner.", booked, assistant("Booked."))
     shop.converse("What time is it?", assistant("It is noon."))
-    assert any("QX7741" in line for line in shop.section("Sessions"))
+    assert any("QX7741" in line for line in shop.section("agents found or did"))
 
 
 @pytest.mark.parametrize("limits", [{}, {"max_tokens": 300}, {"max_bytes": 900}])

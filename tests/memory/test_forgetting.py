@@ -106,9 +106,9 @@ def test_another_agents_summary_is_not_carried_on(store, shop):
     assert WORD not in store.ok("compact", session=session, keep_tokens=0)["summary"]
 
 
-def test_forgetting_what_ended_a_rule_brings_the_rule_back(store, shop):
+def test_forgetting_a_later_word_leaves_the_rule_alone(store, shop):
     shop.converse("Always use pnpm.")
     session, (entry,) = shop.converse("Stop using pnpm.")
-    assert shop.rules() == ["Stop using pnpm."]
+    assert "Stop using pnpm." in shop.rules()[0]
     store.ok("forget", session=session, id=entry)
     assert shop.rules() == ["Always use pnpm."]

@@ -17,7 +17,7 @@ def test_a_pin_leads_the_brief_until_it_is_forgotten(store, shop):
     shop.brief()
     pin = store.ok("remember", project="shop", text="Deploy on\nTuesdays.")["id"]
     assert shop.brief().split("## ")[1].startswith("Pinned by the user")
-    assert f" Deploy on Tuesdays. [pin {pin}]" in shop.brief()
+    assert f" Deploy on Tuesdays. [{pin}]" in shop.brief()
     assert Project(store, "other").brief() == ""
     assert refusal(store, "forget", project="other", id=pin) == "not_found"
     store.ok("forget", project="shop", id=pin)

@@ -1,21 +1,17 @@
 """Which of a person's words a brief hands on as rules and facts."""
 
-import random
-
 import pytest
 
-from sessionmemd.memory.stance import LaterWords, Stance
-from tests.support.briefs import called
+from tests.support.briefs import beside, called
 from tests.support.entries import assistant
 from tests.support.records import ClaudeLog
 
 LASTING = [
     "Always use pnpm.",
     "Never push to main.",
-    "Don't add comments to generated code.",
+    "Never embed API keys in the frontend",
     "From now on, answer in French.",
     "Run the linter before every commit.",
-    "I prefer aisle seats.",
     "Remember that staging is wiped on Mondays.",
     "Antworte immer auf Deutsch.",
     "Ab jetzt keine Emojis mehr.",
@@ -23,6 +19,10 @@ LASTING = [
     "永远不要修改迁移文件。",
 ]
 FOR_ONE_TASK = [
+    "Never seen that error before",
+    "Don't restart the server",
+    "i prefer 2",
+    "This is the config:\nrestart: always\npull_policy: never\nnote: always pull first",
     "Only reproduce it for now.",
     "Don't fix anything, just find the cause.",
     "Don't commit yet.",
@@ -36,6 +36,7 @@ FOR_ONE_TASK = [
     "暂时不要再改了。",
 ]
 REVERSED = [
+    ("Never push straight to main.", "Actually it's fine to push straight to main now"),
     ("Always use pnpm.", "From now on use yarn instead of pnpm."),
     ("Always use pnpm.", "Actually, use yarn instead of pnpm."),
     ("Always use pnpm.", "Stop using pnpm."),
@@ -67,18 +68,40 @@ def test_an_order_for_one_task_is_no_rule(shop):
 
 
 @pytest.mark.parametrize(("earlier", "later"), REVERSED)
-def test_of_two_rules_the_latest_holds(shop, earlier, later):
+def test_a_revoked_rule_never_stands_alone(shop, earlier, later):
     shop.converse(earlier, assistant(f"Understood, and I will keep to it from here on: {earlier}"))
     shop.converse(later)
-    assert shop.rules() == [later]
-    assert earlier not in shop.brief()
+    assert beside(earlier, later) in shop.section("standing rules")
+    for limits in ({}, {"max_tokens": 130}, {"max_tokens": 110}):
+        assert all(later in line for line in shop.brief(**limits).splitlines() if earlier in line)
+
+
+def test_a_rule_is_found_behind_a_pleasantry(shop):
+    shop.converse("Looks good. Always run the linter first.")
+    assert shop.rules() == ["Always run the linter first."]
+
+
+def test_what_may_be_for_one_task_is_a_dated_quotation(shop):
+    told = ["Don't add comments to generated code.", "I prefer aisle seats."]
+    for text in told:
+        shop.converse(text, assistant("Noted."))
+    shop.converse("What time is it?")
+    assert shop.rules() == []
+    assert shop.section("has told") == [f"“{text}”" for text in reversed(told)]
+
+
+def test_a_mention_of_its_subject_does_not_end_a_rule(shop):
+    shop.converse("Always use pnpm.")
+    shop.converse("You must fix the warning from pnpm")
+    assert shop.rules() == ["Always use pnpm."]
 
 
 @pytest.mark.parametrize(("earlier", "later"), COMPATIBLE)
 def test_rules_that_only_share_words_both_stand(shop, earlier, later):
     shop.converse(earlier)
     shop.converse(later)
-    assert shop.rules() == [later, earlier]
+    listed = " ".join(shop.section("standing rules"))
+    assert (listed.count(earlier), listed.count(later)) == (1, 1)
 
 
 def test_an_exception_for_one_task_does_not_end_a_rule(shop):
@@ -117,16 +140,17 @@ def test_a_huge_session_does_not_take_all_the_room(shop):
     ("earlier", "later"),
     [
         ("The port is 6543.", "The port is now 7000."),
+        ("Staging is on port 6000.", "Staging moved to 7000."),
         ("My flight is LH441.", "My flight is BA117."),
         ("Der Port ist 6543.", "Der Port ist 7000."),
         ("端口是 6543。", "端口是 7000。"),
     ],
 )
-def test_a_new_value_replaces_the_old(shop, earlier, later):
+def test_a_new_value_stands_beside_the_old(shop, earlier, later):
     shop.converse(earlier)
     shop.converse(later)
-    assert shop.section("has told") == [f"“{later}”"]
-    assert earlier not in shop.brief()
+    assert shop.section("has told") == [beside(earlier, later)]
+    assert shop.brief().count(earlier) == 1
 
 
 def test_what_a_person_tells_an_assistant_is_kept(shop):
@@ -161,18 +185,3 @@ def test_a_rule_on_a_branch_that_was_left_is_gone(store, shop):
     assert shop.rules() == ["Always use Kafka."]
     store.ok("set-leaf", session=session, leaf=first)
     assert "Kafka" not in shop.brief()
-
-
-def test_the_index_of_stances_finds_all_that_comparing_every_pair_does():
-    chance = random.Random(7)
-    words = ["use", "never", "instead of", "tabs", "pnpm", "80", "100", "the port is", ","]
-    texts = (" ".join(chance.choices(words, k=chance.randint(1, 5))) for _ in range(300))
-    stances, later, found = [s for s in map(Stance.of, texts) if s.words], LaterWords(), 0
-    for number, stance in enumerate(stances):
-        matter = {
-            n for n in range(number) if stances[n].reverses(stance) or stances[n].repeats(stance)
-        }
-        assert matter <= later.near(stance).keys()
-        found += len(matter)
-        later.add(stance, number)
-    assert found > len(stances)

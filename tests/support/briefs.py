@@ -7,6 +7,9 @@ from tests.support.entries import assistant, result, user
 from tests.support.records import START, iso
 
 DAY = 86_400
+_FRAME = re.compile(
+    r"^- (?:[\d-]{10} )?| \[[^\[]*\]$|(?<= )\[\w{8}\] |, on [\d-]{10}, the user said"
+)
 
 
 class Project:
@@ -46,7 +49,7 @@ class Project:
         for block in self.brief().split("\n## ")[1:]:
             heading, *lines = block.removesuffix("</sessionmemd-brief>").splitlines()
             if title in heading:
-                return [re.sub(r"^ *- [\d-]{10} | \[[^\[]*\]$", "", line) for line in lines]
+                return [_FRAME.sub("", line) for line in lines]
         return []
 
     def rules(self):
@@ -69,3 +72,8 @@ def _as_entries(entry):
     if isinstance(entry, str):
         return [user(entry)]
     return entry if isinstance(entry, list) else [entry]
+
+
+def beside(earlier, later):
+    """A line of `Project.section` on which a later word stands."""
+    return f"“{earlier}” Later: “{later}”"

@@ -52,7 +52,7 @@ def forget(client: Client, project: str, call: tools.Forget) -> str:
 
 def _bare(memory_id: str) -> str:
     """An id may be copied with what the brief puts around it."""
-    return memory_id.strip("[] ").removeprefix("pin ")
+    return memory_id.strip("[] ")
 
 
 def _show_with_sources(memories: list[Memory], memory_id: str) -> str:

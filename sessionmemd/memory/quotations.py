@@ -1,0 +1,118 @@
+"""Orders the quotations of all a project's sessions, and finds what was said after each line."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from sessionmem.protocol.replies import Memory
+from sessionmemd.extract.lasting import AGENTS, USERS, repeats
+from sessionmemd.extract.subjects import Subject
+from sessionmemd.memory.quote import Quote
+
+# So many of the likeliest quotations are compared with each other.
+_COMPARED = 120
+# A quotation with less chance of being worth it is not in the list, unless it is sure.
+_LEAST_OF_USERS, _LEAST_OF_AGENTS = 0.25, 0.35
+# So many of the latest statements with a word are tried for each line that has it.
+_PER_WORD = 60
+
+
+class Line(Struct, frozen=True):
+    """`quote` is the latest saying of a quotation. A pin or a model's line has none.
+
+    `later` is what the user has since said on its subject, oldest first.
+    """
+
+    memory: Memory
+    quote: Quote | None = None
+    later: tuple[Memory, ...] = ()
+
+    @property
+    def subject(self) -> Subject:
+        return self.quote.subject if self.quote else Subject.of(self.memory.text)
+
+    @property
+    def is_users(self) -> bool:
+        """Whether it quotes the user."""
+        return self.quote is not None and self.quote.is_users
+
+    @property
+    def moment(self) -> tuple[float, int]:
+        return self.memory.time, self.quote.clock if self.quote else 0
+
+    @property
+    def sessions(self) -> set[str]:
+        """A fork has its parent's entries, and is no second saying."""
+        return set({source.id: source.session for source in self.memory.sources}.values())
+
+
+def in_turns(newest_first: Iterable[Line]) -> list[Line]:
+    """Take each session's first line, then its second, so that no session takes all the room."""
+    counts: Counter[str] = Counter()
+
+    def turn(line: Line) -> int:
+        counts[line.memory.sources[0].session] += 1
+        return counts[line.memory.sources[0].session]
+
+    return sorted(newest_first, key=turn)
+
+
+def likely(lines: list[Line]) -> list[Line]:
+    """Return those of one speaker's quotations that may be worth telling, the likeliest first."""
+    chances = []
+    repeated = repeats([(line.subject, line.sessions) for line in lines])
+    for line, cues in zip(lines, repeated, strict=True):
+        model, least = (USERS, _LEAST_OF_USERS) if line.is_users else (AGENTS, _LEAST_OF_AGENTS)
+        if (quote := line.quote) and (
+            (chance := model.chance(quote.odds, cues)) >= least or quote.is_sure
+        ):
+            chances.append((chance, line))
+    return [line for _, line in sorted(chances, key=lambda pair: -pair[0])]
+
+
+def distinct(best_first: list[Line]) -> list[Line]:
+    """Keep the best of those that are alike. None takes the place of one that the user ended."""
+    kept = [line for line in best_first if line.memory.state != "current"][:_COMPARED]
+    for line in best_first[:_COMPARED]:
+        # Two facts that differ in one word are two facts.
+        rivals = () if line.memory.kind == "fact" else kept
+        if not any(line.subject.resembles(other.subject) for other in rivals):
+            kept.append(line)
+    return [line for line in kept if line.memory.state == "current"]
+
+
+class LaterWords:
+    """The user's statements, filed by their words: comparing every pair would be too slow."""
+
+    def __init__(self, newest_first: Iterable[Line]) -> None:
+        self._filed: defaultdict[str, list[Line]] = defaultdict(list)
+        for line in newest_first:
+            for word in line.subject.words:
+                if len(self._filed[word]) < _PER_WORD:
+                    self._filed[word].append(line)
+
+    def on(self, earlier: Line) -> tuple[Memory, ...]:
+        """Return the closest of the statements that bear on the line, and the latest."""
+        if not self._filed:
+            return ()
+        subject = earlier.subject
+        is_firm = earlier.memory.by != "quote" or earlier.memory.kind == "rule"
+        after = self._after(earlier, subject)
+        found = [line for line in after if line.subject.bears_on(subject, is_firm=is_firm)]
+        if not found:
+            return ()
+        found.sort(key=lambda line: line.moment, reverse=True)
+        closest = max(found, key=lambda line: len(line.subject.words & subject.words))
+        return (closest.memory,) if closest is found[0] else (closest.memory, found[0].memory)
+
+    def _after(self, earlier: Line, subject: Subject) -> Iterator[Line]:
+        """The sentences of one message were said together, and none revokes another."""
+        seen, moment = {earlier.memory.id}, earlier.moment
+        for word in sorted(subject.words):
+            for line in self._filed.get(word, ()):
+                if line.moment <= moment:
+                    break
+                if line.memory.id not in seen:
+                    seen.add(line.memory.id)
+                    yield line
