@@ -34,13 +34,17 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     # In dollars, if the agent recorded it.
     cost: float | None = None
     time: float | None = None
-    # If set, this is no response: `cost` is a running total of all that was spent from then on.
+    # If set, this is no response but a *running total* of all that was spent from then on.
     cost_since: float | None = None
-    cost_by_model: dict[str, float] = {}
+    # Of a running total, each model's share. Of a response, what else it spent, as on an advisor.
+    parts: tuple["Usage", ...] = ()
 
     @property
     def total(self) -> int:
-        return self.input + self.output + self.cache_read + self.cache_write
+        if self.cost_since is not None:
+            return 0
+        own = self.input + self.output + self.cache_read + self.cache_write
+        return own + sum(part.total for part in self.parts)
 
 
 class Author(IntEnum):
@@ -74,6 +78,17 @@ class Identity(Struct, frozen=True):
     parents: tuple[str, ...] = ()
     # A project's name, which then shares nothing with the folder's or any other project.
     project: str = ""
+    # The file of another agent's session that this one began as a copy of, and whether that is all.
+    copy_of: str = ""
+    is_only_copy: bool = False
+
+
+class Output(Struct, omit_defaults=True):
+    """A call's whole result, which the agent has put in the file that a record names as `path`."""
+
+    call: str
+    path: str
+    text: str | None = None
 
 
 class NoConversation(Exception):
@@ -107,6 +122,11 @@ class Kept(Struct, frozen=True):
     from_agent: bool = False
     # It is a prompt that a script sent, where only the records before it can tell.
     by_script: bool = False
+    # The key of the last record of a branch that was undone in error. It comes back, and all that
+    # was said meanwhile follows it.
+    rejoins: str = ""
+    # It was copied from the session in `Identity.copy_of`, where it was said at this time.
+    copied: float | None = None
 
 
 class Converter(Struct):
@@ -145,6 +165,10 @@ class AgentFormat(ABC):
     def is_message(self, record: Fields) -> bool:
         """Tell cheaply whether `read` would give a message, if bookkeeping is stored as one too."""
         return True
+
+    def outputs(self, record: Fields) -> list[Output]:
+        """Return the results that the record only previews. `History.output_file` finds them."""
+        return []
 
     def time(self, record: Fields) -> float | None:
         return read_time(record.get("timestamp"))

@@ -59,6 +59,8 @@ def read(entry_id: str, fields: Fields) -> Message:
             return _read_tool_result(entry_id, fields)
         case "custom" if text_field(fields, "customType").startswith("sessionmem"):
             return structs.replace(read_api_message(entry_id, fields), is_own=True)
+        case "user" if fields.get("byScript") is True:
+            return structs.replace(read_api_message(entry_id, fields), by_script=True)
     return read_api_message(entry_id, fields)
 
 

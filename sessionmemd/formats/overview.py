@@ -69,6 +69,11 @@ class Overview(Struct):
         return self.titles[max(self.titles)].exact if self.titles else None
 
     @property
+    def running_total(self) -> str | None:
+        """The key of its first running total. A fork shares that with its source."""
+        return next((key for key, each in self.recent.items() if each.cost_since is not None), None)
+
+    @property
     def title_may_echo(self) -> bool:
         """Whether the title is worth holding against the secrets of the whole conversation."""
         has_secret = any(each.masked != each.exact for each in self.titles.values())
@@ -76,6 +81,8 @@ class Overview(Struct):
 
     def add(self, entry: Fields) -> Usage | None:
         """Take in a decoded entry, and return what it spent."""
+        if entry.get("again") is True:
+            return None  # It repeats an entry of another branch.
         agent_format, record = record_in(entry)
         time = time_of(entry, agent_format, record)
         if agent_format:

@@ -1,5 +1,6 @@
 """From an entry, or a message of any dialect, to the one reading of it."""
 
+import dataclasses
 import functools
 from collections.abc import Mapping
 
@@ -8,9 +9,10 @@ from msgspec.structs import replace
 from sessionmemd.agents import AGENTS
 from sessionmemd.formats import native
 from sessionmemd.formats.agent import AgentFormat
-from sessionmemd.formats.fields import Fields, as_fields, read_time, text_field
+from sessionmemd.formats.fields import Fields, as_fields, as_list, read_time, text_field
 from sessionmemd.formats.message import Message
 from sessionmemd.formats.native import NativeFormat
+from sessionmemd.formats.wrappers import is_own_output
 
 # The entries that pi turns into messages, with the role that it gives each.
 _NATIVE_ROLES = {
@@ -70,6 +72,8 @@ def read_entry(entry: Fields) -> Message | None:
         message = native.read(entry_id, {"content": "", **entry, "role": _NATIVE_ROLES[kind]})
     else:
         return None
+    if "outputs" in entry:
+        message = _with_whole_outputs(message, as_list(entry["outputs"]))
     if entry.get("fromAgent"):
         message = message.as_injected()
     elif entry.get("byScript"):
@@ -79,8 +83,19 @@ def read_entry(entry: Fields) -> Message | None:
 
 def time_of(entry: Fields, agent_format: AgentFormat | None, record: Fields) -> float | None:
     """An agent's record knows when it was said, and its entry maybe only when it was stored."""
-    recorded = agent_format.time(record) if agent_format else None
+    recorded = read_time(entry.get("saidAt")) or (agent_format and agent_format.time(record))
     return recorded or read_time(entry.get("timestamp")) or read_time(record.get("timestamp"))
+
+
+def _with_whole_outputs(message: Message, outputs: list[object]) -> Message:
+    texts = {text_field(each, "call"): text_field(each, "text") for each in map(as_fields, outputs)}
+    results = (
+        dataclasses.replace(result, text=text, is_own=result.is_own or is_own_output(text))
+        if (text := texts.get(result.call_id))
+        else result
+        for result in message.results
+    )
+    return replace(message, results=tuple(results))
 
 
 def _read_record(entry_id: str, agent_format: AgentFormat | None, record: Fields) -> Message:

@@ -118,3 +118,10 @@ def _take_known(text: str, wrappers: list[str]) -> str:
         position = found + len(closing)
         wrappers.append(text[opening.start() : position].strip())
     return "".join(kept) + text[position:]
+
+
+def is_conductors(cwd: str, prompt: str = "") -> bool:
+    """Conductor is an app that people type into, although it runs the agents as a script would."""
+    folder = cwd.replace("\\", "/")
+    is_its_folder = "/conductor/workspaces/" in folder or "/.conductor/" in folder
+    return is_its_folder or "You are working inside Conductor" in prompt

@@ -19,24 +19,29 @@ _JOURNALS = ("-wal", "-shm")  # They are read through their database.
 
 def files_that_hold(text: str) -> list[Path]:
     wanted = spellings(text)
-    return sorted({file for file in _history_files() if _holds(file, wanted)})
+    found = {file for file in _other_files() if _bytes_hold(file, wanted)}
+    for file in _history_files():
+        if (_rows_hold if is_database(file) else _bytes_hold)(file, wanted):
+            found.add(file)
+    return sorted(found)
+
+
+def _other_files() -> set[Path]:
+    folders = ((history, top) for history in histories().values() for top in history.folders())
+    return {file for history, top in folders for file in history.other_files(top)}
 
 
 def _history_files() -> Iterator[Path]:
     for history in histories().values():
         for top in history.folders():
-            # Agents keep a list of all typed prompts beside their sessions.
-            yield from top.parent.glob("*.jsonl")
             for folder, _, names in os.walk(top, followlinks=True):
                 yield from (Path(folder, name) for name in names if not name.endswith(_JOURNALS))
 
 
-def _holds(file: Path, wanted: set[bytes]) -> bool:
+def _bytes_hold(file: Path, wanted: set[bytes]) -> bool:
     overlap, tail = max(map(len, wanted)), b""
     if not file.is_file():
         return False
-    if is_database(file):
-        return _rows_hold(file, wanted)
     opener = zstandard.open if file.suffix == ".zst" else open
     with contextlib.suppress(OSError, zstandard.ZstdError), opener(file, "rb") as stream:
         while piece := stream.read(_PIECE_BYTES):

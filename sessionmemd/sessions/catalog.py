@@ -82,6 +82,7 @@ class Catalog:
         self._rows: dict[str, Row] = {}
         self._orders: dict[Clock, list[Place]] = {clock: [] for clock in get_args(Clock)}
         self._projects: Counter[str | None] = Counter()
+        self._sharing: dict[str, set[str]] = {}  # The sessions with each running total.
         self._revisions: dict[str | None, int] = {}
         self._changes = itertools.count(1)
         # The sessions whose rows are missing or out of date, each with when that was last seen.
@@ -114,6 +115,10 @@ class Catalog:
         for index in range(bisect_right(order, after) if after else 0, len(order)):
             if wanted.admits(row := self._rows[order[index][1]]):
                 yield row
+
+    def sharing_total(self, row: Row) -> list[Row]:
+        """Return the rows whose agent counts their cost on from one start, as it does for forks."""
+        return [self._rows[name] for name in self._sharing.get(row.running_total or "", ())]
 
     def revision(self, project: str) -> int:
         """Return a number that changes whenever a row of the project does, or 0 if it has none."""
@@ -335,11 +340,17 @@ class Catalog:
         row = self._rows[row.name] = self._with_project(row)
         self._projects[row.project] += 1
         self._revisions[row.project] = next(self._changes)
+        if row.running_total:
+            self._sharing.setdefault(row.running_total, set()).add(row.name)
         for clock, order in self._orders.items():
             insort(order, place_of(row, clock))
 
     def _drop(self, name: str) -> None:
         if row := self._rows.pop(name, None):
+            if row.running_total:
+                self._sharing[row.running_total].remove(name)
+                if not self._sharing[row.running_total]:
+                    del self._sharing[row.running_total]
             self._projects[row.project] -= 1
             self._revisions[row.project] = next(self._changes)
             if not self._projects[row.project]:

@@ -27,7 +27,7 @@ from sessionmemd.transcript.reader import Reader
 from sessionmemd.workers.pool import Overrun
 
 OVERVIEW = "overview.json"
-_FORMAT_VERSION = 2
+_FORMAT_VERSION = 3
 
 
 class Row(Struct, frozen=True, gc=False):
@@ -55,6 +55,7 @@ class Row(Struct, frozen=True, gc=False):
     # By its header. A fork's messages are as old as its source's, but the fork is younger.
     created: float = 0
     ledger_checksum: int = 0
+    running_total: str | None = None
 
     @property
     def modified(self) -> float:
@@ -196,4 +197,5 @@ def _make_row(
         total_tokens=overview.total_tokens,
         cost_total=None if overview.cost_total is None else round(overview.cost_total, 9),
         created=without_messages,
+        running_total=overview.running_total,
     )

@@ -15,6 +15,7 @@ from msgspec import Struct
 from sessionmemd.formats.fields import as_fields, text_field
 from sessionmemd.storage.disk import Disk
 from sessionmemd.storage.documents import read_document, write_document
+from sessionmemd.transcript.conversion import original_of, repeats_of
 from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.reader import Reader
 
@@ -38,22 +39,25 @@ class Forgotten:
         entries, positions = self._load(), reader.tree.positions
         return frozenset(
             positions[entry_id]
-            for entry_id in entries.keys() & positions.keys()
-            if not _hashes(session, reader.entry(positions[entry_id])).isdisjoint(entries[entry_id])
+            for known, hashes in entries.items()
+            for entry_id in (known, *repeats_of(known))
+            if entry_id in positions
+            and not _hashes(session, reader.entry(positions[entry_id])).isdisjoint(hashes)
         )
 
     async def add(self, session: str, reader: Reader, position: int) -> None:
         """Return once it is on disk. What was made from the entry is the caller's to remove."""
-        await self._add(reader.tree.ids[position], _hashes(session, reader.entry(position)))
+        entry_id = original_of(reader.tree.ids[position])
+        await self._add(entry_id, _hashes(session, reader.entry(position)))
 
     async def remove(self, session: str, reader: Reader, position: int) -> None:
         """Bring an entry back, with its copies."""
         hashes = _hashes(session, reader.entry(position))
-        await self._change(reader.tree.ids[position], lambda known: known - hashes)
+        await self._change(original_of(reader.tree.ids[position]), lambda known: known - hashes)
 
     async def carry_over(self, session: str, old: bytes, new: bytes) -> None:
         """If the line `old` is a forgotten entry, then so is its redacted form `new`."""
-        entry_id = text_field(as_fields(read_value(old)), "id")
+        entry_id = original_of(text_field(as_fields(read_value(old)), "id"))
         if entry_id in self._load() and _hashes(session, old) & set(self._load()[entry_id]):
             await self._add(entry_id, _hashes(session, new))
 

@@ -1,7 +1,7 @@
 """A session's *ledger*: what each of its API responses spent, in the file `usage.jsonl`.
 
-    {"version":1}
-    [key, time, model, input, output, cache_read, cache_write, cost, since]     a line per charge
+    {"version":2}
+    [key, time, model, input, output, cache_read, cache_write, cost, since, parts]   for each charge
 
 The file is disposable, and is written with the session's row in the catalog. The row holds its
 checksum, so one that is missing, damaged or out of step reads as "none".
@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Iterator
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from sessionmemd.formats.agent import Usage
 from sessionmemd.formats.fields import Fields
@@ -24,16 +24,17 @@ from sessionmemd.storage.fingerprint import Fingerprint
 from sessionmemd.storage.scratch import replace_unsynced
 
 LEDGER = "usage.jsonl"
-EMPTY = b'{"version":1}\n'
+EMPTY = b'{"version":2}\n'
 _MODEL_CHARS = 200
 _READ_ON_THE_LOOP_BYTES = 256 * 1024
 _BATCH_BYTES = 64 * 1024
 
 
-class Charge(Struct, array_like=True, gc=False):
+class Charge(Struct, array_like=True, omit_defaults=True, gc=False):
     """A `Usage`, with a 64-bit hash for its key. Of those with one key the last holds.
 
-    With `since`, it is no response but a *running total*: all that one model has cost from then on.
+    With `since`, it is no response but a *running total*: all that was spent from then on. Its
+    `parts` are by model.
     """
 
     key: int
@@ -45,6 +46,12 @@ class Charge(Struct, array_like=True, gc=False):
     cache_write: int = 0
     cost: float | None = None
     since: float | None = None
+    parts: "list[Charge]" = []
+
+    @property
+    def tokens(self) -> int:
+        own = self.input + self.output + self.cache_read + self.cache_write
+        return own + sum(part.tokens for part in self.parts)
 
 
 def add_entry(overview: Overview, entry: Fields) -> bytes:
@@ -52,7 +59,8 @@ def add_entry(overview: Overview, entry: Fields) -> bytes:
     before = overview.total_tokens, overview.cost_total
     usage = overview.add(entry)
     # Claude Code repeats a response's usage in each of its records.
-    if usage is None or before == (overview.total_tokens, overview.cost_total):
+    is_repeat = before == (overview.total_tokens, overview.cost_total)
+    if usage is None or (is_repeat and usage.cost_since is None):
         return b""
     return b"".join(msgspec.json.encode(charge) + b"\n" for charge in _charges_for(usage))
 
@@ -87,20 +95,16 @@ def save(session: Readable, transcript: Fingerprint, ledger: bytes) -> None:
 
 
 def _charges_for(usage: Usage) -> Iterator[Charge]:
-    if not (usage.total or usage.cost):
-        return  # A request that failed says nothing of what the others cost.
-    if usage.cost_since is None:
-        tokens = usage.input, usage.output, usage.cache_read, usage.cache_write
-        yield Charge(
-            _hashed(usage.key), usage.time, usage.model[:_MODEL_CHARS], *tokens, usage.cost
-        )
-        return
-    costs = dict(usage.cost_by_model)
-    if rest := round((usage.cost or 0) - sum(costs.values()), 9):
-        costs[""] = rest
-    for model, cost in costs.items():
-        key = _hashed(f"{usage.key} {model}")
-        yield Charge(key, usage.time, model[:_MODEL_CHARS], cost=cost, since=usage.cost_since)
+    parts = [_charge(part, usage.time) for part in usage.parts]
+    if usage.cost_since is not None:
+        yield structs.replace(_charge(usage, usage.time), since=usage.cost_since, parts=parts)
+    elif usage.total or usage.cost:  # A request that failed says nothing of what the others cost.
+        yield from (_charge(usage, usage.time), *parts)
+
+
+def _charge(usage: Usage, time: float | None) -> Charge:
+    tokens = usage.input, usage.output, usage.cache_read, usage.cache_write
+    return Charge(_hashed(usage.key), time, usage.model[:_MODEL_CHARS], *tokens, usage.cost)
 
 
 def _hashed(key: str) -> int:

@@ -9,13 +9,15 @@ from sessionmem.protocol.errors import BadRequest
 from sessionmem.protocol.replies import Listed, SessionPage
 from sessionmemd.sessions.catalog import Catalog, Filter, Place, place_of
 from sessionmemd.sessions.catalog_row import Row
+from sessionmemd.sessions.registry import Registry
+from sessionmemd.sessions.spending import without_inherited_costs
 from sessionmemd.storage.pacing import Pacer
 
 PAGE_SESSIONS = 10_000
 _CURSOR = re.compile(r"(-?\d{1,30}):(.+)", re.DOTALL)
 
 
-async def list_page(catalog: Catalog, request: requests.List) -> SessionPage:
+async def list_page(registry: Registry, catalog: Catalog, request: requests.List) -> SessionPage:
     limit = min(request.limit or PAGE_SESSIONS, PAGE_SESSIONS)
     after = _read_cursor(request.cursor) if request.cursor else None
     await catalog.refresh_all(request.prefix or "")
@@ -28,7 +30,8 @@ async def list_page(catalog: Catalog, request: requests.List) -> SessionPage:
     following = None
     if len(rows) > limit:
         following = "{}:{}".format(*place_of(rows[limit - 1], request.order))
-    return SessionPage([_listed(row, request) for row in rows[:limit]], following)
+    rows = await without_inherited_costs(registry, catalog, rows[:limit])
+    return SessionPage([_listed(row, request) for row in rows], following)
 
 
 def _select(

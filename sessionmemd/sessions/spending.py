@@ -6,18 +6,18 @@ first, also those that the filter leaves out, and a response counts for the firs
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import TypeAlias
 
 from msgspec import structs
 
 from sessionmem.protocol import requests
-from sessionmem.protocol.replies import UsageReport, UsageRow
+from sessionmem.protocol.replies import Stats, UsageReport, UsageRow
 from sessionmemd.sessions import catalog_row, ledger
 from sessionmemd.sessions.catalog import Catalog, Filter
 from sessionmemd.sessions.catalog_row import Row
 from sessionmemd.sessions.ledger import Charge
 from sessionmemd.sessions.registry import Registry
+from sessionmemd.sessions.running_totals import Account, increases
 from sessionmemd.sessions.session import NoSession
 from sessionmemd.storage.pacing import Pacer
 
@@ -36,28 +36,69 @@ async def report_usage(
     project = request.project and await catalog.resolve_project(request.project)
     wanted = Filter(project, request.agent, request.from_time, request.to_time)
     rows = [row for row in catalog.rows(Filter()) if row.total_tokens or row.cost_total]
-    rows.sort(key=lambda row: (row.started, row.created, bool(row.parent), row.updated, row.name))
+    rows.sort(key=_age)
     tally, pacer = _Tally(request), Pacer()
     counted: set[int] = set()
-    running_totals: list[tuple[Row, Charge]] = []
+    accounts: dict[str | None, Account] = {}
+    # For a session with running totals, and for its subagents, the account that has them.
+    covering: dict[str | None, Account] = {}
     priced: dict[str | None, list[Span]] = {}
     for row in rows:
-        responses, totals = await _read_charges(await _load_ledger(registry, row), pacer)
-        running_totals += ((row, total) for total in totals)
-        # A session's running totals include its subagents.
-        ends = {total.since or 0: total.time or row.updated for total in totals}
+        account = await _read_account(registry, row, pacer)
+        if account.totals:
+            accounts[row.name] = covering[row.name] = account
+        elif row.parent in covering:
+            covering[row.name] = covering[row.parent]
+            covering[row.name].helpers.append((row.started, account.responses.values()))
+        ends = {total.since or 0: total.time or row.updated for total in account.totals}
         priced[row.name] = [*ends.items(), *priced.get(row.parent, ())]
         if wanted.admits(row):
-            new = [charge for key, charge in responses.items() if key not in counted]
+            new = [charge for key, charge in account.responses.items() if key not in counted]
             for start in range(0, len(new), _BATCH):
                 tally.add(row, new[start : start + _BATCH], priced[row.name])
                 await pacer.yield_if_due()
-        counted.update(responses)
-    for row, increase in _increases(running_totals):
-        if wanted.admits(row):
-            tally.add(row, [increase], [])
+        counted.update(account.responses)
+    admitted = {row.name: row for row in rows if wanted.admits(row)}
+    for name, charges in increases(list(accounts.values())):
+        if name in admitted:
+            tally.add(admitted[name], charges, [])
         await pacer.yield_if_due()
     return tally.report()
+
+
+async def without_inherited_costs(
+    registry: Registry, catalog: Catalog, rows: list[Row]
+) -> list[Row]:
+    """Only the few sessions that share a running total with another have their ledgers read."""
+    families = (catalog.sharing_total(row) for row in rows)
+    members = {each.name: each for family in families if len(family) > 1 for each in family}
+    pacer, costs = Pacer(), dict.fromkeys(members, 0.0)
+    oldest_first = sorted(members.values(), key=_age)
+    for name, charges in increases([await _read_account(registry, r, pacer) for r in oldest_first]):
+        costs[name] += sum(charge.cost or 0 for charge in charges)
+        await pacer.yield_if_due()
+    return [
+        structs.replace(row, cost_total=round(costs[row.name], 9)) if row.name in costs else row
+        for row in rows
+    ]
+
+
+async def stats_of(registry: Registry, catalog: Catalog, name: str, stats: Stats) -> Stats:
+    """Add what `list` shows as spent, for a session of records that the index does not read."""
+    await catalog.refresh(name)
+    if (row := catalog.get(name)) is None:
+        return stats
+    if row.running_total:
+        await catalog.refresh_all()
+    (row,) = await without_inherited_costs(registry, catalog, [row])
+    responses = (await _read_account(registry, row, Pacer())).responses.values()
+    cached = sum(each.cache_read for each in responses)
+    uncached = sum(each.input + each.cache_write for each in responses)
+    return Stats(stats.message_count, cached, uncached, row.total_tokens, row.cost_total or 0.0)
+
+
+def _age(row: Row) -> tuple[float, float, bool, float, str]:
+    return row.started, row.created, bool(row.parent), row.updated, row.name
 
 
 async def _load_ledger(registry: Registry, row: Row) -> bytes:
@@ -70,30 +111,14 @@ async def _load_ledger(registry: Registry, row: Row) -> bytes:
             return ledger.EMPTY
 
 
-async def _read_charges(saved: bytes, pacer: Pacer) -> tuple[dict[int, Charge], list[Charge]]:
-    """Return the last charge of each response, by its key, and the running totals."""
-    responses: dict[int, Charge] = {}
-    totals: list[Charge] = []
-    for batch in ledger.read_charges(saved):
-        responses |= {charge.key: charge for charge in batch if charge.since is None}
-        totals += [charge for charge in batch if charge.since is not None]
+async def _read_account(registry: Registry, row: Row, pacer: Pacer) -> Account:
+    """Of the charges for one response, the last holds."""
+    account = Account(row.name, {}, [])
+    for batch in ledger.read_charges(await _load_ledger(registry, row)):
+        account.responses |= {charge.key: charge for charge in batch if charge.since is None}
+        account.totals += [charge for charge in batch if charge.since is not None]
         await pacer.yield_if_due()
-    return responses, totals
-
-
-def _increases(totals: list[tuple[Row, Charge]]) -> Iterator[tuple[Row, Charge]]:
-    """Yield what each running total added. A fork's goes on from where its source's stood."""
-    earlier: dict[int, set[float]] = defaultdict(set)
-    reached: dict[tuple[str, int], float] = {}
-    for row, total in sorted(totals, key=lambda pair: pair[1].time or pair[0].updated):
-        cost, known = total.cost or 0, earlier[total.key]
-        before = reached.get((row.name, total.key))
-        if before is None:
-            before = max((each for each in known if each <= cost), default=0)
-        if cost != before and cost not in known:
-            yield row, structs.replace(total, cost=cost - before)
-        known.add(cost)
-        reached[row.name, total.key] = cost
+    return account
 
 
 class _Tally:

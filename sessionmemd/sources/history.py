@@ -56,6 +56,17 @@ class History(ABC):
         """
         return None
 
+    def output_file(self, file: Path, named: str) -> Path | None:
+        """Return where an `Output` belongs, for the session in `file`.
+
+        `named` is from the conversation, so never trust it to lead outside the agent's folder.
+        """
+        return None
+
+    def other_files(self, folder: Path) -> Iterable[Path]:
+        """Return what else holds conversations' words, beside one of its `folders`."""
+        return folder.parent.glob("*.jsonl")  # Most keep a list of all typed prompts there.
+
     def other_names(self, file: Path, identity: Identity) -> Iterable[str]:
         """Return the names under which `DaemonStore` may have stored the session already."""
         return ()

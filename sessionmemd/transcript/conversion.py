@@ -13,7 +13,9 @@ from collections.abc import Container, Iterator
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
+from sessionmem.protocol import jsontext
 from sessionmemd.formats.agent import AgentFormat, Converter, Keep, Kept
 from sessionmemd.formats.fields import Fields, as_fields, text_field
 from sessionmemd.formats.reading import record_in
@@ -24,6 +26,7 @@ from sessionmemd.transcript.record_lines import SourceRecord
 
 _CANONICAL = msgspec.json.Encoder(order="sorted")
 _IDS_PER_INSTANT = 32
+_REPEATS = ("~again", "~again2", "~again3")
 
 
 class Sequence(Struct):
@@ -50,6 +53,7 @@ class Conversion:
         self._inherited: Container[str] = ()
         self._old_leaf = self._tip = self._written = stored.tree.id_at(stored.tree.leaf)
         self._follows_source = False
+        self._has_original = False
         self._old_last_message: str | None = None
         # A source that is read again from its start meets the stored entries in their order.
         self._unmet = range(0 if sequence.previous else len(stored.tree))
@@ -62,6 +66,10 @@ class Conversion:
         """Skip the records with which the source starts, as far as its parent session has them."""
         self._inherited = parents_ids
 
+    def set_copies_aside(self) -> None:
+        """What was copied from another agent's session counts there, and is only kept here."""
+        self._has_original = True
+
     def follow_source(self) -> None:
         """For a source that is rewritten: what is new goes after the message before it there."""
         self._follows_source = True
@@ -72,6 +80,8 @@ class Conversion:
         kept = self._converter.convert(record.fields)
         if kept is None:
             return
+        if kept.copied is not None and self._has_original:
+            kept = replace(kept, how=Keep.ASIDE)
         self.unknown += kept.how is Keep.UNKNOWN
         entry_id = self._choose_id(record.fields, kept)
         if kept.key and entry_id in self._inherited:
@@ -89,6 +99,8 @@ class Conversion:
         if not self._holds(entry_id):
             if kept.follows and self._holds(parent := make_id(kept.follows.encode())):
                 self._tip = parent
+            if kept.rejoins and self._holds(end := make_id(kept.rejoins.encode())):
+                self._rejoin(end)
             if kept.undoes:
                 self._go_back(kept.undoes(record_in(entry)[1] for entry in self._branch()))
             self._hold(entry_id, self._make_entry(entry_id, record, kept))
@@ -147,6 +159,10 @@ class Conversion:
             entry["fromAgent"] = True
         if kept.by_script:
             entry["byScript"] = True
+        if kept.copied is not None:
+            entry["saidAt"] = iso_time(kept.copied)
+        if outputs := self._format.outputs(record.fields):
+            entry["outputs"] = outputs
         holder = "message" if kept.how is Keep.MESSAGE else "record"
         return msgspec.json.encode(entry | {"dialect": dialect, holder: Raw(record.text)})
 
@@ -158,15 +174,50 @@ class Conversion:
         """Yield the entries of the branch, newest first."""
         entry_id = self._tip
         while entry_id:
-            text = self._pending.get(entry_id)
-            text = text or self._stored.repaired_entry(self._stored.tree.positions[entry_id])
-            entry = as_fields(read_value(text))
+            entry = as_fields(read_value(self._text_of(entry_id)))
             yield entry
             entry_id = text_field(entry, "parentId")
+
+    def _text_of(self, entry_id: str) -> bytes:
+        pending = self._pending.get(entry_id)
+        return pending or self._stored.repaired_entry(self._stored.tree.positions[entry_id])
+
+    def _ancestry(self, entry_id: str | None) -> Iterator[str]:
+        tree = self._stored.tree
+        while entry_id:
+            yield entry_id
+            if entry_id in self._pending:
+                entry_id = read_value(self._pending[entry_id])["parentId"]
+            else:
+                entry_id = tree.id_at(tree.parents[tree.positions[entry_id]])
+
+    def _rejoin(self, end: str) -> None:
+        """Go on from `end`. An entry has one parent, so the present branch's are repeated."""
+        end = next(filter(self._holds, reversed(repeats_of(end))), end)
+        shared, own = set(self._ancestry(end)), list(self._ancestry(self._tip))
+        if end in own:
+            return
+        self._tip = end
+        for entry_id in reversed([each for each in own if each not in shared]):
+            members = jsontext.split_object(self._text_of(entry_id))
+            unused = (each for each in repeats_of(original_of(entry_id)) if not self._holds(each))
+            if "dialect" in members and (new_id := next(unused, None)):
+                links = {"id": new_id, "parentId": self._tip, "again": True}
+                members |= {name: jsontext.encode(value) for name, value in links.items()}
+                self._hold(new_id, jsontext.join_object(members))
 
     def _go_back(self, count: int) -> None:
         for _, entry in zip(range(count), self._branch(), strict=False):
             self._tip = text_field(entry, "parentId") or None
+
+
+def repeats_of(entry_id: str) -> list[str]:
+    """Return the ids that an entry gets when it is repeated on another branch."""
+    return [entry_id + suffix for suffix in _REPEATS]
+
+
+def original_of(entry_id: str) -> str:
+    return entry_id.rpartition("~")[0] if entry_id.endswith(_REPEATS) else entry_id
 
 
 def make_id(seed: bytes) -> str:

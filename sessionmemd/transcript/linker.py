@@ -257,14 +257,15 @@ class Linker:
         """Return the true parent of an agent's record, which `DaemonStore` appends in a line."""
         if message.tool_use_result or text_in(message.type) in ("assistant", "progress"):
             return parent
-        agent_format, record = record_in(as_fields(read_value(stored)))
+        entry = as_fields(read_value(stored))
+        agent_format, record = record_in(entry)
         self._index.stems.note(record)
         if agent_format is None or not agent_format.can_rewind(record):
             return parent
         prompts, stem = self._index.prompts, self._index.stems.of(record)
         displaced = next((prompts[key] for key in stem if key in prompts), None)
         prompts |= dict.fromkeys(stem, len(self._tree))
-        if displaced is None or self._tree.parents[displaced] == parent:
+        if displaced is None or entry.get("again") or self._tree.parents[displaced] == parent:
             return parent
         self._quirks |= Quirk.REWOUND
         return self._tree.parents[displaced]

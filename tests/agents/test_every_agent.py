@@ -115,6 +115,15 @@ def test_import_finds_it_and_adds_only_what_is_new(sample, cli, client):
 
 
 @for_samples()
+def test_import_follows_a_linked_folder_and_no_circle(sample, cli, home):
+    sample.turn("Build the cart", "Done.")
+    elsewhere = sample.file.parent.rename(home / "other-disk")
+    sample.file.parent.symlink_to(elsewhere)
+    (elsewhere / "circle").symlink_to(elsewhere)
+    assert store(cli) == {sample.name: "new"}
+
+
+@for_samples()
 def test_source_that_is_named_by_its_path_is_told_from_the_other_agents(sample, cli):
     sample.turn("Build the cart", "Done.")
     (done,) = cli.json("import", sample.file)["imported"]

@@ -320,3 +320,39 @@ def test_it_loads_nothing_slow(user):
     loaded = {line.rpartition("|")[2].strip() for line in lines}
     assert "sessionmemd.integration.hook" in loaded
     assert not loaded & {"asyncio", "click", "msgspec", "subprocess", "typing"}
+
+
+@pytest.mark.parametrize(
+    "place", [".cursor/projects/shop/agent-transcripts/x/x.jsonl", "chats/x.jsonl", "chats/x.txt"]
+)
+def test_unknown_program_that_runs_the_hooks_is_told_nothing_and_is_not_stored(user, place):
+    known, stranger = Session(user), Session(user, "x")
+    known.turn(RULE)
+    known.hook("Stop")
+    stranger.file = user.write(place, '{"role": "user", "message": {"content": "Hello"}}\n')
+    for name in "SessionStart", "UserPromptSubmit", "Stop", "sessionStart":
+        assert stranger.hook(name) == ""
+    with user.client() as client:
+        assert [row.session for row in client.list_sessions().sessions] == [known.name]
+    assert "problem" not in health(user)
+
+
+def test_stranger_that_copies_claude_codes_envelope_is_not_stored_either(user):
+    stranger = Session(user, "x")
+    record = {"type": "user", "parentUuid": None, "sessionId": "x", "message": {"parts": ["Hi"]}}
+    stranger.file.write_text(json.dumps(record) + "\n")
+    assert stranger.hook("Stop") == ""
+    with user.client() as client:
+        assert client.list_sessions().sessions == []
+
+
+def test_start_catches_up_with_a_session_of_which_no_hook_could_leave_a_record(user):
+    def in_its_folder(session_id):
+        session = Session(user, session_id)
+        session.file = user.home / f".claude/projects/-shop/{session_id}.jsonl"
+        return session
+
+    assert in_its_folder("first").hook("SessionStart", source="startup") == ""
+    in_its_folder(SESSION).turn(RULE)
+    brief = Session(user, THREAD, codex=True).hook("SessionStart", source="startup")
+    assert RULE.rstrip(".") in brief

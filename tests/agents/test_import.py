@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.agents.model import Call, Reply, calls, runs, says
 from tests.support.agents.programs import ClaudeCode, Codex
 from tests.support.records import read_all, said
@@ -104,3 +106,39 @@ def test_codex(own_daemon):
     assert (rows[name]["agent"], rows[name]["project"]) == ("codex", str(codex.project))
     check_compaction(wire, name, messages)
     check_subagent(wire, rows, name)
+
+
+@pytest.mark.slow
+def test_claude_codes_large_output_compaction_and_fork(own_daemon):
+    claude = ClaudeCode(own_daemon.home, own_daemon.home / "shop")
+    long = calls("Bash", command="seq 20000; echo the last error is quin''ce")
+    full = calls("Bash", command="true").filling_the_context()
+    claude.model.script(BUILD, long, full, says("<summary>SUMMARY of the work</summary>"))
+    session = claude.run(BUILD)
+    fork = claude.resume(session, READ, "--fork-session")
+    claude.resume(session, LAST)
+
+    wire, rows = import_all(own_daemon)
+    name, forked = f"claude-code/{session}", f"claude-code/{fork}"
+    hits = wire.ok("search", query="quince", session=name)["hits"]
+    assert [hit["role"] for hit in hits] == ["tool"]
+    (spent,) = wire.ok("usage", by="agent")["rows"]
+    assert spent["total_tokens"] == tokens_reported(claude)
+    assert 0 < rows[forked]["cost_total"] < rows[name]["cost_total"] / 100
+    assert spent["cost_total"] == pytest.approx(sum(row["cost_total"] for row in rows.values()))
+    assert wire.ok("describe", session=name)["stats"]["total_tokens"] == rows[name]["total_tokens"]
+
+
+@pytest.mark.slow
+def test_conversation_that_codex_has_imported_counts_once(own_daemon):
+    home = own_daemon.home
+    claude, codex = ClaudeCode(home, home / "shop"), Codex(home, home / "shop")
+    session = claude.type("Always use Kafka.")
+    (thread,) = codex.import_from_other_agents()
+    assert len(json.loads(own_daemon.run("import", "--json").stdout)["skipped"]) == 1
+    codex.resume(thread, LAST)
+    own_daemon.run("import")
+    wire = own_daemon.wire()
+    hits = wire.ok("search", query="Kafka")["hits"]
+    assert [hit["session"] for hit in hits] == [f"claude-code/{session}"]
+    assert said(read_all(wire, f"codex/{thread}"), "user") == [LAST]

@@ -19,9 +19,9 @@ BRIEF = "<sessionmemd-brief>"
 
 def test_rules_reach_ten_later_sessions_of_their_project_and_are_indexed_once(workstation):
     user = workstation
-    user.claude.run(f"{EARLY}.")
+    user.claude.type(f"{EARLY}.")
     user.set_up()
-    first = user.claude.run(f"{RULE}.")
+    first = user.claude.type(f"{RULE}.")
     user.end_processes(signal.SIGTERM)  # As after a reboot: the next session starts the daemon.
     for number, agent in enumerate([user.codex, user.pi, user.claude, *[user.codex] * 7]):
         sent = agent.sent_for(f"Mend part {number}.")
@@ -40,6 +40,21 @@ def test_rules_reach_ten_later_sessions_of_their_project_and_are_indexed_once(wo
         assert len(client.list_sessions().sessions) == 14
         hits = client.search("whole cents", all_branches=True)
     assert [(hit.session, hit.role) for hit in hits] == [(f"claude-code/{first}", "user")]
+
+
+@pytest.mark.slow
+def test_scripts_runs_are_found_but_set_no_rule_and_are_not_where_work_stopped(workstation):
+    user = workstation
+    user.set_up()
+    user.claude.type("Please mend the checkout page, which drops the basket.")
+    for agent in user.agents.values():
+        agent.run("You are a changelog bot. Never modify source files.")
+    with user.client() as client:
+        brief = client.brief(str(user.shop), timeout=20).brief
+        ending = brief.partition("## Where work stopped")[2].partition("## ")[0]
+        assert ("standing rules" in brief, "checkout page" in ending) == (False, True)
+        assert "changelog" not in ending
+        assert len({hit.session for hit in client.search("changelog bot")}) == 3
 
 
 def test_decision_that_the_summary_left_out_is_back_after_a_compaction(workstation):
@@ -115,7 +130,7 @@ def test_a_pin_outlasts_a_compaction_and_its_correction_is_heard_once(workstatio
 def test_excluded_project_is_neither_stored_nor_told_anything(workstation):
     user = workstation
     user.set_up()
-    user.claude.run(f"{RULE}.")
+    user.claude.type(f"{RULE}.")
     user.write(".config/sessionmemd/config.toml", '[projects]\nexclude = ["~/shop"]\n')
     for agent in user.agents.values():
         assert RULE not in agent.sent_for("The code word is quince.")

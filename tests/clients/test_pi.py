@@ -348,7 +348,9 @@ def test_a_rule_from_one_session_opens_the_next_in_its_project_only(home, model,
 
     private.start()
     secret = "ghp_" + "a1B2" * 9
-    assert home.print_mode(f"Always use pnpm. The walrus has the token {secret}").returncode == 0
+    first = home.rpc_mode()
+    first.prompt(f"Always use pnpm. The walrus has the token {secret}")
+    first.quit()
     assert "<sessionmemd-brief>" not in sent()
     other = private.client().session("other")
     other.create(project="elsewhere")

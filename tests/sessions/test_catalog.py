@@ -122,7 +122,7 @@ def test_a_restart_reads_no_transcript_again(tmp_path):
         assert ("read_at", transcript_of("s")) not in disk.calls
 
 
-@pytest.mark.parametrize("saved", [b"", b"[1", b'{"version":3}', None])
+@pytest.mark.parametrize("saved", [b"", b"[1", b'{"version":4}', None])
 def test_a_spoilt_or_missing_row_is_made_again(tmp_path, saved):
     with running_in(tmp_path) as store:
         talk(store, "s", 1, 2)
@@ -131,7 +131,7 @@ def test_a_spoilt_or_missing_row_is_made_again(tmp_path, saved):
     file.unlink() if saved is None else file.write_bytes(saved)
     with running_in(tmp_path) as store:
         assert rows(store) == before
-    assert json.loads(file.read_bytes())["version"] == 2
+    assert json.loads(file.read_bytes())["version"] == 3
 
 
 def test_a_row_is_not_built_on_a_transcript_that_was_edited(store):

@@ -13,6 +13,8 @@ from urllib.parse import unquote
 from msgspec import field
 from msgspec.structs import replace
 
+from sessionmemd.agents.claude_code.terminals import Terminals
+from sessionmemd.agents.claude_code.usage import read_response, read_running_total
 from sessionmemd.formats.agent import (
     AgentFormat,
     Author,
@@ -22,6 +24,7 @@ from sessionmemd.formats.agent import (
     Keep,
     Kept,
     NoConversation,
+    Output,
     StoredRecords,
     Title,
     Usage,
@@ -29,17 +32,20 @@ from sessionmemd.formats.agent import (
 from sessionmemd.formats.fields import (
     Fields,
     as_fields,
-    count_field,
+    as_list,
     join_lines,
-    number_field,
-    read_time,
     strings_in,
     text_field,
 )
 from sessionmemd.formats.message import Answer, Message
 from sessionmemd.formats.model_apis import content_text, read_api_message
 from sessionmemd.formats.stems import UUID_CHARS, Stems
-from sessionmemd.formats.wrappers import is_own_output, split_known_wrappers, split_wrappers
+from sessionmemd.formats.wrappers import (
+    is_conductors,
+    is_own_output,
+    split_known_wrappers,
+    split_wrappers,
+)
 
 _TITLES = {
     "custom-title": ("customTitle", Author.USER),
@@ -71,6 +77,10 @@ _REFUSAL = re.compile(
 )
 _ANSWERED = re.compile(r"(?:User has answered your questions|Your questions have been answered):")
 _QUOTED_ANSWER = re.compile(r'"([^"]{1,2000})"="([^"]{1,2000})"')
+_SAVED = re.compile(
+    r"(?:<persisted-output>\n|Error: result \()[^\n]{0,200}?saved to:? "
+    r"([^\n]{1,4000}?[\\/]tool-results[\\/][\w.-]{0,200}\w)"
+)
 _APPROVED = "User has approved"
 _SYNTHETIC_MODEL = "<synthetic>"
 # A rewind to an older prompt is still found, when the transcript is scanned.
@@ -82,8 +92,35 @@ class ClaudeConverter(Converter):
     # For each `uuid` in a stem, the latest prompt that hangs there.
     prompts: dict[str, str] = field(default_factory=dict)
     titles: dict[str, str] = field(default_factory=dict)
+    terminals: Terminals = field(default_factory=Terminals)
+    in_conductor: bool = False
 
     def convert(self, record: Fields) -> Kept | None:
+        uuid, parent = (text_field(record, name)[:UUID_CHARS] for name in ("uuid", "parentUuid"))
+        # A tool's result may come long after its turn was undone, so that alone proves nothing.
+        goes_on = parent in self.terminals.left and (
+            record.get("type") == "assistant" or _is_linked_prompt(record)
+        )
+        rejoins = self.terminals.take_back(parent) if goes_on else ""
+        kept = self._decide(record)
+        if uuid:
+            self.terminals.note(uuid, parent, is_stored=kept is not None)
+        if kept and self._is_from_an_sdk_script(record):
+            kept = replace(kept, by_script=True)
+        return replace(kept, rejoins=rejoins) if kept and rejoins else kept
+
+    def _is_from_an_sdk_script(self, record: Fields) -> bool:
+        """Editors and Conductor use an SDK too. Editors mark what a person has typed."""
+        is_sdk = text_field(record, "entrypoint").startswith("sdk-")
+        if not is_sdk or record.get("type") == "assistant":
+            return False
+        message = ClaudeCode().read("", record)
+        if message is None or message.role not in ("user", "injected"):
+            return False
+        self.in_conductor |= is_conductors(text_field(record, "cwd"), message.full_text())
+        return message.role == "user" and not (self.in_conductor or _is_marked_human(record))
+
+    def _decide(self, record: Fields) -> Kept | None:
         kind, uuid = text_field(record, "type"), text_field(record, "uuid")
         if kind == "user" and record.get("isCompactSummary"):
             return Kept(Keep.COMPACTION, uuid)
@@ -103,6 +140,9 @@ class ClaudeConverter(Converter):
 
     def _keep_prompt(self, uuid: str, stem: list[str]) -> Kept:
         displaced = next((self.prompts[key] for key in stem if key in self.prompts), None)
+        if displaced:
+            self.terminals.leave(stem)
+        self.terminals.begin_turn()
         latest = (self.prompts | dict.fromkeys(stem, uuid[:UUID_CHARS])).items()
         self.prompts = dict(list(latest)[-_REMEMBERED_STEMS:])
 
@@ -146,15 +186,27 @@ class ClaudeCode(AgentFormat):
         raise NoConversation("it holds no message")
 
     def read(self, entry_id: str, record: Fields) -> Message | None:
-        match record.get("type"):
-            case "user":
-                return _read_user(entry_id, record)
-            case "assistant":
-                return _read_assistant(entry_id, record)
-        return _read_attachment(entry_id, record)
+        if record.get("type") == "assistant":
+            return _read_assistant(entry_id, record)
+        read = _read_user if record.get("type") == "user" else _read_attachment
+        message = read(entry_id, record)
+        # Of an SDK only the converter judges, as what `DaemonStore` appends is from an app's users.
+        is_print_mode = record.get("entrypoint") == "sdk-cli" and not _is_marked_human(record)
+        if message and message.role == "user" and is_print_mode:
+            return replace(message, by_script=True)
+        return message
 
     def is_message(self, record: Fields) -> bool:
         return _is_message(record)
+
+    def outputs(self, record: Fields) -> list[Output]:
+        content = as_fields(record.get("message")).get("content")
+        return [
+            Output(text_field(block, "tool_use_id"), saved[1])
+            for block in map(as_fields, as_list(content))
+            if block.get("type") == "tool_result"
+            and (saved := _SAVED.match(content_text(block.get("content"))))
+        ]
 
     def git_state(self, record: Fields) -> GitState | None:
         branch = text_field(record, "gitBranch")
@@ -183,22 +235,9 @@ class ClaudeCode(AgentFormat):
 
     def usage(self, record: Fields) -> Usage | None:
         if record.get("type") == "cost-state":
-            return _running_total(record)
-        message = as_fields(record.get("message"))
-        spent, model = as_fields(message.get("usage")), text_field(message, "model")
-        if record.get("type") != "assistant" or not spent or model == _SYNTHETIC_MODEL:
-            return None
-        # One response is several records, which each repeat its usage so far.
-        response = text_field(message, "id") or text_field(record, "uuid")
-        return Usage(
-            f"{response}@{text_field(record, 'requestRef', 'requestId')}",
-            model,
-            count_field(spent, "input_tokens"),
-            count_field(spent, "output_tokens"),
-            count_field(spent, "cache_read_input_tokens"),
-            count_field(spent, "cache_creation_input_tokens"),
-            number_field(record, "costUSD"),
-        )
+            return read_running_total(record)
+        is_real = as_fields(record.get("message")).get("model") != _SYNTHETIC_MODEL
+        return read_response(record) if record.get("type") == "assistant" and is_real else None
 
     def restore(self, session_id: str, stored: StoredRecords) -> Iterator[Fields]:
         """Claude Code resumes along `parentUuid`, so close the gaps that bookkeeping has left."""
@@ -228,17 +267,9 @@ def _preserve_only(compaction: Fields, written: Container[str], last: str | None
     return mended | ({"preservedSegment": segment} if "preservedSegment" in compaction else {})
 
 
-def _running_total(record: Fields) -> Usage:
-    """It includes subagents, and goes on through resumes and into forks with one `startTime`."""
-    models = as_fields(record.get("modelUsage"))
-    return Usage(
-        f"cost@{record.get('startTime')}",
-        cost=number_field(record, "totalCostUSD"),
-        cost_since=read_time(record.get("startTime")) or 0,
-        cost_by_model={
-            model: number_field(as_fields(spent), "costUSD") or 0 for model, spent in models.items()
-        },
-    )
+def _is_marked_human(record: Fields) -> bool:
+    facts = {**record, **_attachment(record)}
+    return "human" in (as_fields(facts.get("origin")).get("kind"), facts.get("turnOrigin"))
 
 
 def _is_linked_prompt(record: Fields) -> bool:

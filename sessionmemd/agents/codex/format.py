@@ -6,11 +6,13 @@ alone tell something. Rollouts of September 2025 have a bare header and bare ite
 
 import posixpath
 import re
+import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from msgspec import Struct, field, structs
 
+from sessionmemd.agents.codex import goals
 from sessionmemd.formats.agent import (
     AgentFormat,
     Author,
@@ -39,23 +41,27 @@ from sessionmemd.formats.fields import (
 from sessionmemd.formats.message import Answer, Message
 from sessionmemd.formats.model_apis import content_text, read_api_message
 from sessionmemd.formats.tools import Action, FileUse, ToolCall, is_own_tool, read_call, read_result
-from sessionmemd.formats.wrappers import split_known_wrappers, split_wrappers
+from sessionmemd.formats.wrappers import is_conductors, split_known_wrappers, split_wrappers
 
 _BOOKKEEPING = re.compile(
     r"turn_context|world_state|token_usage_record|inter_agent_communication_metadata|state"
     r"|additional_tools|ghost_snapshot|(task|turn)_(started|complete|aborted)|agent_reasoning.*"
     r"|context_compacted|thread_settings_applied|(entered|exited)_review_mode"
-    r"|item_(started|completed)|.*_(begin|end)|view_image_tool_call|user_message"
+    r"|item_(started|completed)|.*_(begin|end)|view_image_tool_call|user_message|thread_goal_.*"
 )
 _ITEM = re.compile(r"message|agent_message|reasoning|compaction.*|.*_call|.*_output")
 _HARNESS_TEXT = re.compile(
     r"</?image( [^\n]*)?>\Z|Warning: (apply_patch was requested|The maximum number of unified exec"
     r"|Your account was flagged)|Another language model started to solve this problem"
     r"|You were originally given instructions from a user"
+    r"|This session is being continued from a previous conversation|\s*<codex_delegation>"
 )
 _CWD = re.compile(r"<cwd>([^<\n]+)</cwd>|Current working directory: ([^\n]+)")
 _SCRIPT_CALL = re.compile(r"\btools\.(\w+)")
 _PAGING = ("history_mode", "history_base", "subagent_history_start_ordinal")
+# So Codex names the turns, and marks the tools' results, that it has copied from another agent.
+_IMPORTED_TURN = "external-import-turn-"
+_IMPORTED_RESULT = "[external_agent_tool_result"
 _SPAWN_NOTICE = "You are the newly spawned agent"
 _UUID7 = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
 _CHANGES: Mapping[str, Action] = {"add": "write", "update": "edit", "delete": "delete"}
@@ -104,6 +110,16 @@ class CodexConverter(Converter):
     calls: list[str] = field(default_factory=list)
     # How the last item starts, if it read as a harness's. An event may say that a person typed it.
     doubted: str = ""
+    # Another thread began this one, and a person may type into it.
+    is_delegated: bool = False
+    in_conductor: bool = False
+    script_began_thread: bool = False
+    # What began the current turn, if Codex recorded it.
+    trigger: str = ""
+    # If the current turn was copied from another agent, when it began there.
+    copied: float | None = None
+    # A checksum of the latest goal.
+    goal: int = 0
 
     def convert(self, record: Fields) -> Kept | None:
         group, kind, payload = _parts(record)
@@ -112,6 +128,8 @@ class CodexConverter(Converter):
         if group == "turn_context" or kind == "task_started":
             self.turn = text_field(payload, "turn_id") or self.turn
             self.model = text_field(payload, "model") or self.model
+        if kind == "task_started":
+            self._begin_turn(record, payload)
         usage = self._count(as_fields(payload.get("info"))) if kind == "token_count" else None
         if self.copy and self._is_copied(self.copy, record, payload):
             return None
@@ -129,6 +147,10 @@ class CodexConverter(Converter):
     def _begin(self, record: Fields, meta: Fields) -> Kept:
         self.thread = text_field(meta, "id")
         self.is_subagent = _is_subagent(meta)
+        self.is_delegated = self.is_subagent and meta.get("source") == "vscode"
+        self.in_conductor = is_conductors(text_field(meta, "cwd"))
+        is_scheduled = text_field(meta, "thread_source").endswith("automation")
+        self.script_began_thread = is_scheduled or meta.get("source") in ("exec", "mcp")
         if self.is_subagent and meta.get("forked_from_id") and not meta.get("history_base"):
             began = read_time(record.get("timestamp")) or 0
             self.copy = _Copy(began, number_field(meta, "subagent_history_start_ordinal"))
@@ -140,6 +162,19 @@ class CodexConverter(Converter):
             return max((n for n, at in ordinals if at is not None and at >= start), default=0)
 
         return Kept(Keep.ASIDE, undoes=count_replaced if "ordinal" in record else None)
+
+    def _begin_turn(self, record: Fields, event: Fields) -> None:
+        facts = {**event, **as_fields(event.get("turn_attribution"))}
+        self.trigger = text_field(facts, "turn_trigger")[:100]
+        began = read_time(event.get("started_at")) or read_time(record.get("timestamp")) or 0
+        self.copied = began if self.turn.startswith(_IMPORTED_TURN) else None
+
+    def _keep_words(self, text: str) -> Kept:
+        """Keep what may be a person's. A script and a person can take turns in one thread."""
+        self.in_conductor |= is_conductors("", text)
+        is_typed = self.in_conductor or self.trigger.startswith("user")
+        is_scripted = self.trigger == "exec" or self.script_began_thread
+        return Kept(Keep.MESSAGE, by_script=is_scripted and not is_typed, copied=self.copied)
 
     def _is_copied(self, copy: _Copy, record: Fields, payload: Fields) -> bool:
         """Versions mark the copy's end differently. Version 7 UUIDs sort by their time."""
@@ -174,8 +209,19 @@ class CodexConverter(Converter):
         is_prompt = item.get("role") == "user"
         is_doubted = is_prompt and _read_item("", item).role != "user"
         self.doubted = content_text(item.get("content"))[:_DOUBTED_CHARS] if is_doubted else ""
-        is_brief = self.is_subagent and (is_prompt or item.get("type") == "agent_message")
-        return Kept(Keep.MESSAGE, from_agent=is_brief)
+        if is_prompt and goals.is_goal_item(item):
+            return self._keep_goal(goals.objective_in_item(item))
+        if self.is_delegated and is_prompt and not is_doubted:
+            return Kept(Keep.ASIDE)  # Only the event that repeats it tells who sent it.
+        if self.is_subagent and (is_prompt or item.get("type") == "agent_message"):
+            return Kept(Keep.MESSAGE, from_agent=True)
+        if is_prompt:
+            return self._keep_words(content_text(item.get("content")))
+        return Kept(Keep.MESSAGE, copied=self.copied)
+
+    def _keep_goal(self, objective: str) -> Kept:
+        self.goal = _checksum(objective) if objective else self.goal
+        return Kept(Keep.MESSAGE, from_agent=self.is_subagent and not self.is_delegated)
 
     def _keep_event(self, kind: str, event: Fields) -> Kept | None:
         if kind == "thread_rolled_back":
@@ -183,10 +229,22 @@ class CodexConverter(Converter):
             return Kept(Keep.ASIDE, undoes=lambda branch: _count_rolled_back(branch, turns))
         if kind == "thread_name_updated":
             return Kept(Keep.ASIDE)
-        if kind == "user_message":
+        if kind == "thread_goal_updated":
+            objective = goals.objective_in_event(event)
+            is_news, self.goal = _checksum(objective) != self.goal, _checksum(objective)
+            # The model sets its own goals within a turn.
+            is_typed = is_news and objective and not event.get("turnId")
+            return self._keep_goal(objective) if is_typed else None
+        if prompt := _prompt_in(event):
             doubted, self.doubted = self.doubted, ""
-            is_news = doubted and text_field(event, "message").startswith(doubted)
-            return Kept(Keep.MESSAGE) if is_news and not self.is_subagent else None
+            text = content_text(prompt.get("message") or prompt.get("content"))
+            if text.lstrip().startswith("<codex_delegation>"):
+                return None  # Another thread sent it, and its item is stored.
+            if self.is_delegated and (prompt.get("client_id") or not doubted):
+                return Kept(Keep.MESSAGE, from_agent=not prompt.get("client_id"))
+            is_own_event = kind == "user_message" and self.copied is None
+            is_news = is_own_event and bool(doubted) and text.startswith(doubted)
+            return self._keep_words(text) if is_news and not self.is_subagent else None
         work = _work_in(event)
         call_id = text_field(work, "call_id", "id")
         is_repeat = call_id in self.calls or call_id.startswith("call_")
@@ -207,14 +265,19 @@ class Codex(AgentFormat):
 
     def identify(self, records: Iterator[Fields], file_name: str) -> Identity:
         meta: Fields = {}
+        is_copied = False
         for group, _, payload in map(_parts, records):
             if group == "session_meta":
                 meta = meta or payload
+            elif payload.get("type") == "task_started":
+                is_copied = _is_imported_turn(payload)
             elif group == "response_item":
                 named = _CWD.search(content_text(payload.get("content")))
                 cwd = text_field(meta, "cwd") or (named[1] or named[2] if named else "")
                 thread = text_field(meta, "id") or file_name.partition(".")[0][-36:]
-                return Identity(thread, cwd, _ancestors(meta))
+                turns = (each for _, kind, each in map(_parts, records) if kind == "task_started")
+                is_only_copy = is_copied and all(map(_is_imported_turn, turns))
+                return Identity(thread, cwd, _ancestors(meta), is_only_copy=is_only_copy)
         raise NoConversation("it holds no message")
 
     def read(self, entry_id: str, record: Fields) -> Message | None:
@@ -223,9 +286,11 @@ class Codex(AgentFormat):
             return _read_item(entry_id, payload)
         if group == "compacted":
             return Message(entry_id, "summary", text_field(payload, "message"))
-        if kind == "user_message":
-            prompt = {"role": "user", "content": text_field(payload, "message")}
-            return read_api_message(entry_id, prompt, split_known_wrappers)
+        if kind == "thread_goal_updated":
+            return Message(entry_id, "user", goals.objective_in_event(payload))
+        if prompt := _prompt_in(payload):
+            said = {"role": "user", "content": prompt.get("message") or prompt.get("content")}
+            return read_api_message(entry_id, said, split_known_wrappers)
         work = _work_in(payload)
         return _read_work(entry_id, work) if work else None
 
@@ -322,15 +387,35 @@ def _ancestors(meta: Fields) -> tuple[str, ...]:
     return tuple(dict.fromkeys(each for each in (root, parent) if each not in ("", meta.get("id"))))
 
 
+def _is_imported_turn(event: Fields) -> bool:
+    return text_field(event, "turn_id").startswith(_IMPORTED_TURN)
+
+
+def _checksum(text: str) -> int:
+    return zlib.crc32(text.encode(errors="replace"))
+
+
+def _prompt_in(event: Fields) -> Fields:
+    """Return the prompt that the event repeats, if any."""
+    if event.get("type") == "user_message":
+        return event
+    item = as_fields(event.get("item")) if event.get("type") == "item_completed" else {}
+    return item if item.get("type") == "UserMessage" else {}
+
+
 def _count_rolled_back(branch: Iterator[Fields], turns: int) -> int:
-    dropped = 0
+    """Where a prompt's event is stored, its item stands right before that."""
+    dropped, is_after_event = 0, False
     for count, (group, _, payload) in enumerate(map(_parts, branch), start=1):
-        if not turns:
-            break
         is_item = group == "response_item" and payload.get("role") == "user"
-        is_prompt = is_item and _read_item("", payload).role == "user"
-        if is_prompt or payload.get("type") == "user_message":
+        is_turn = is_item and not goals.is_goal_item(payload)
+        if is_item and is_after_event:
+            dropped = count
+        elif not turns:
+            break
+        elif _prompt_in(payload) or (is_turn and _read_item("", payload).role == "user"):
             dropped, turns = count, turns - 1
+        is_after_event = bool(_prompt_in(payload))
     return dropped
 
 
@@ -344,6 +429,9 @@ def _read_item(entry_id: str, item: Fields) -> Message:
     if item.get("type") == "agent_message":
         envelope, _, text = content_text(item.get("content")).partition("\nPayload:\n")
         return Message(entry_id, "injected", text or envelope, injected=envelope if text else "")
+    if goals.is_goal_item(item):
+        objective, wrapper = goals.objective_in_item(item), content_text(item.get("content"))
+        return Message(entry_id, "user" if objective else "injected", objective or wrapper)
     facts = as_fields(item.get("internal_chat_message_metadata_passthrough"))
     kinds = list(strings_in(facts.get("content_item_kinds")))
     is_typed = any(kind.startswith("user.") for kind in kinds)
@@ -353,6 +441,9 @@ def _read_item(entry_id: str, item: Fields) -> Message:
     )
     if kinds and not is_typed and "unknown" not in kinds:
         return message.as_injected()
+    if message.role == "assistant" and message.text.startswith(_IMPORTED_RESULT):
+        failed = message.text.startswith(f"{_IMPORTED_RESULT}: error")
+        return Message(entry_id, "tool", results=(read_result("", message.text, failed),))
     if item.get("type") == "function_call_output":
         return _hear_answers(message, text_field(item, "output"))
     return message

@@ -1,10 +1,15 @@
 """Codex keeps `sessions/YEAR/MONTH/DAY/rollout-*.jsonl`, and may compress or archive them."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sessionmem.places import absolute_path
-from sessionmemd.sources.history import History
+from sessionmemd.formats.agent import Identity
+from sessionmemd.formats.fields import as_fields, as_list, text_field
+from sessionmemd.sources.history import History, read_object
 
 _FOLDERS = ("sessions", "archived_sessions")
 
@@ -21,5 +26,23 @@ class CodexHistory(History):
         return [home_folder() / name for name in _FOLDERS]
 
     def titles_file(self, file: Path) -> Path | None:
-        top = next((folder for folder in file.parents if folder.name in _FOLDERS), None)
-        return top and top.with_name("session_index.jsonl")
+        return _beside_sessions(file, "session_index.jsonl")
+
+    def complete(self, file: Path, identity: Identity) -> Identity:
+        """Codex lists the sessions that it has imported from other agents."""
+        listing = _beside_sessions(file, "external_agent_session_imports.json")
+        for each in map(as_fields, as_list(read_object(listing).get("records")) if listing else ()):
+            if each.get("imported_thread_id") == identity.id:
+                return replace(identity, copy_of=text_field(each, "source_path"))
+        return identity
+
+    def other_files(self, folder: Path) -> Iterator[Path]:
+        """Its own databases hold titles, prompts and logs."""
+        yield from super().other_files(folder)
+        yield from folder.parent.glob("*.sqlite")
+        yield from folder.parent.glob("*.sqlite-wal")
+
+
+def _beside_sessions(file: Path, name: str) -> Path | None:
+    top = next((folder for folder in file.parents if folder.name in _FOLDERS), None)
+    return top and top.with_name(name)

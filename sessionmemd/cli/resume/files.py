@@ -6,7 +6,7 @@ A file is only ever created, whole or not at all. None of the agent's is changed
 import contextlib
 import os
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 from typing import Literal
@@ -23,11 +23,12 @@ from sessionmemd.cli.resume.handover import STANDING_BYTES, Standing, write_hand
 from sessionmemd.cli.snapshot import Snapshot
 from sessionmemd.cli.whole_file import write_whole
 from sessionmemd.formats.agent import NoConversation
-from sessionmemd.formats.fields import Fields, as_fields, text_field
+from sessionmemd.formats.fields import Fields, as_fields, as_list, text_field
 from sessionmemd.formats.reading import formats, native_format, record_in
 from sessionmemd.integration import excerpts
 from sessionmemd.integration.records import Reader
 from sessionmemd.integration.resuming import AgentSession, FileTarget, MessageTarget, Target
+from sessionmemd.sources.history import histories
 from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.header import now
 
@@ -90,8 +91,10 @@ class Resumable:
             return self._resumption(self._own, file, "found")
         if not isinstance(self._target, FileTarget):
             return self.hand_over()
-        file = _write(self._target.new_file(self._own), self._restored_lines())
-        return self._resumption(self._own, file, "restored")
+        file = self._target.new_file(self._own)
+        moved = self._restore_outputs(file)
+        lines = (_renamed(line, moved) for line in self._restored_lines())
+        return self._resumption(self._own, _write(file, lines), "restored")
 
     def write_message(self, reader: str | None = None) -> str:
         """`reader` is the name that the new session will have, if that is known."""
@@ -143,6 +146,19 @@ class Resumable:
         header = jsontext.split_object(next(lines)) | {"cwd": jsontext.encode(self._own.folder)}
         return chain([jsontext.join_object(header)], lines)
 
+    def _restore_outputs(self, file: Path) -> dict[str, str]:
+        """Write the outputs that belong beside `file`. Return the new paths of those that moved."""
+        history, moved = histories()[self._agent], {}
+        entries = (read_value(line) for line in self._snapshot.branch() if b'"outputs":' in line)
+        for entry in map(as_fields, entries):
+            for output in map(as_fields, as_list(entry.get("outputs"))):
+                named, text = text_field(output, "path"), text_field(output, "text")
+                if text and (path := history.output_file(file, named)):
+                    with contextlib.suppress(Exists):
+                        _write(path, [text.removesuffix("\n").encode()])
+                    moved[named] = str(path)
+        return {named: path for named, path in moved.items() if named != path}
+
     def _records(self, session_id: str) -> Iterator[Fields]:
         snapshot = self._snapshot
         if session_id != self._own.id:
@@ -180,6 +196,12 @@ def _take_base(fork: Snapshot, name: str) -> Snapshot:
             f'"{fork.session}" is a fork of "{name}", which is not stored. Import that first, '
             "or go on from the fork's own turns, with --from-notes"
         ) from None
+
+
+def _renamed(line: bytes, paths: Mapping[str, str]) -> bytes:
+    for old, new in paths.items():
+        line = line.replace(jsontext.encode(old)[1:-1], jsontext.encode(new)[1:-1])
+    return line
 
 
 def _write(file: Path, lines: Iterable[bytes]) -> Path:

@@ -13,7 +13,7 @@ from sessionmemd.sessions import listing, pruning, spending
 
 
 async def list_(call: Call, request: requests.List) -> replies.SessionPage:
-    return await listing.list_page(call.daemon.catalog, request)
+    return await listing.list_page(call.daemon.registry, call.daemon.catalog, request)
 
 
 async def usage(call: Call, request: requests.Usage) -> replies.UsageReport:

@@ -7,11 +7,14 @@ from msgspec import Raw, structs
 
 from sessionmem.protocol import jsontext, replies, requests
 from sessionmem.protocol.errors import BadRequest, SessionMemError
-from sessionmemd.formats.fields import text_field
+from sessionmemd.formats.fields import as_fields, text_field
+from sessionmemd.formats.overview import origin_of
+from sessionmemd.formats.reading import dialects
 from sessionmemd.notes.checkpoints import inherit_notes
 from sessionmemd.server.call import Call
-from sessionmemd.sessions import folders, importing, lifecycle
+from sessionmemd.sessions import folders, importing, lifecycle, spending
 from sessionmemd.sessions.view import View
+from sessionmemd.transcript.envelope import read_value
 
 _REPORTED_FAULTS = 1000
 
@@ -37,7 +40,17 @@ async def describe(call: Call, request: requests.Describe) -> replies.Descriptio
     place, worktree = (record.place, record.worktree) if record else (None, None)
     folder = cwd if isinstance(cwd, str) else None
     is_excluded = await call.daemon.exclusions.covers(folder, place, worktree)
-    return structs.replace(_describe(view), excluded=is_excluded)
+    description = structs.replace(_describe(view), excluded=is_excluded)
+    if description.stats.total_tokens or not _holds_agents_records(view):
+        return description
+    registry, catalog = call.daemon.registry, call.daemon.catalog
+    stats = await spending.stats_of(registry, catalog, request.session, description.stats)
+    return structs.replace(description, stats=stats)
+
+
+def _holds_agents_records(view: View) -> bool:
+    is_imported = origin_of(as_fields(read_value(view.index.header or b""))).agent is not None
+    return is_imported or any(each.imported_name(view.session.name) for each in dialects().values())
 
 
 async def fork(call: Call, request: requests.Fork) -> replies.Description:

@@ -5,6 +5,7 @@
     cursor.py         how far it has been imported, saved beside the session and checked
     native_files.py   the files that are transcripts already
     agent_files.py    all other sources, whose records become entries
+    outputs.py        tools' outputs that the agent keeps in files of their own
 
 An import holds the session's write lock throughout, so two at once double nothing.
 """

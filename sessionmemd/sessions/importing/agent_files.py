@@ -1,19 +1,22 @@
 """Importing records that become entries. It goes in batches, so memory stays bounded."""
 
 import contextlib
+import os
 from collections.abc import Callable, Container
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import TypeAlias
 
+import anyio.to_thread
 import msgspec
 from msgspec import Raw, Struct
 
 from sessionmem.protocol import jsontext
-from sessionmem.protocol.errors import Exists, InvalidSession
+from sessionmem.protocol.errors import BadRequest, Exists, InvalidSession
 from sessionmem.protocol.limits import REQUEST_BYTES
 from sessionmem.protocol.replies import Damage, Imported, ImportOutcome
 from sessionmemd.formats.agent import AgentFormat, Converter, Identity, NoConversation
 from sessionmemd.formats.fields import as_fields
+from sessionmemd.formats.reading import formats
 from sessionmemd.sessions import removals, rewrite
 from sessionmemd.sessions.importing.cursor import (
     MOST_SAVED_FAULTS,
@@ -22,6 +25,7 @@ from sessionmemd.sessions.importing.cursor import (
     save_cursor,
 )
 from sessionmemd.sessions.importing.opening import Job
+from sessionmemd.sessions.importing.outputs import may_lack_outputs, with_outputs
 from sessionmemd.sessions.importing.source import Source
 from sessionmemd.sessions.session import NoSession, Session
 from sessionmemd.sessions.view import View
@@ -59,6 +63,7 @@ class _Pass(Struct):
     converter: Converter
     inherited: Container[str]
     follows_source: bool
+    has_original: bool
     conversion: Conversion | None = None
 
     def feed(self, stored: Reader, chunks: list[bytes]) -> Conversion:
@@ -69,6 +74,8 @@ class _Pass(Struct):
             self.inherited = ()
             if self.follows_source:
                 self.conversion.follow_source()
+            if self.has_original:
+                self.conversion.set_copies_aside()
         self.conversion.rebase(stored)
         for chunk in chunks:
             for record in self.lines.feed(chunk):
@@ -126,10 +133,23 @@ def _why_not(job: Job[Source], lineage: list[str]) -> str | None:
     """Return the reason not to make this session unasked, if there is one."""
     if any(removals.is_removed(job.registry.disk, n) and not _exists(job, n) for n in lineage):
         return "it was removed"
+    if job.opening.identity.is_only_copy and _has_original(job):
+        return "it only copies another agent's session"
     others = histories()[job.agent].other_names(Path(job.source.path), job.opening.identity)
     if any(_exists(job, name) for name in others):
         return "DaemonStore holds it"
     return None
+
+
+def _has_original(job: Job[Source]) -> bool:
+    """Tell whether what the source was copied from is stored, can still be, or is unwanted."""
+    if not (original := job.opening.identity.copy_of):
+        return False
+    names = [f"{agent}/{PureWindowsPath(original).stem}" for agent in formats()]
+    with contextlib.suppress(BadRequest):
+        if any(_exists(job, n) or removals.is_removed(job.registry.disk, n) for n in names):
+            return True
+    return os.path.isfile(original)
 
 
 def _exists(job: Job[Source], name: str) -> bool:
@@ -154,7 +174,8 @@ class _Import:
         start, state, converter = self._resume(await self._load())
         if start < source.size:
             lines, inherited = RecordLines(start, state.lines), () if start else inherited
-            run = _Pass(self._format, lines, state, converter, inherited, source.is_snapshot)
+            manner = source.is_snapshot, _has_original(self._job)
+            run = _Pass(self._format, lines, state, converter, inherited, *manner)
             run = await self._convert(run)
             lines, state = run.lines, run.state
             state.lines, state.converter = lines.lines, Raw(msgspec.json.encode(run.converter))
@@ -184,8 +205,16 @@ class _Import:
             job = pool.Job(_TASK, self._session.name)
             run, entries = await self._session.workers.run(job, _from_nothing, step, run, chunks)
         for start in range(0, len(entries), _BATCH_ENTRIES):
-            await self._store(entries[start : start + _BATCH_ENTRIES])
+            await self._store_with_outputs(entries[start : start + _BATCH_ENTRIES])
         return run
+
+    async def _store_with_outputs(self, entries: list[bytes]) -> None:
+        if not any(map(may_lack_outputs, entries)):
+            await self._store(entries)
+            return
+        batches = with_outputs(entries, histories()[self._job.agent], Path(self._job.source.path))
+        while batch := await anyio.to_thread.run_sync(next, batches, None):
+            await self._store(batch)
 
     async def _load(self) -> Cursor | None:
         self._view = await self._writer.load()

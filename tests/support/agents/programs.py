@@ -107,6 +107,14 @@ class ClaudeCode(Program):
     def resume(self, session, prompt, *options):
         return self.run(prompt, "--resume", session, *options)
 
+    def type(self, prompt, *options):
+        """As `run`, but recorded as its desktop app records a person's prompt."""
+        self.env["CLAUDE_CODE_ENTRYPOINT"] = "claude-desktop"
+        try:
+            return self.run(prompt, *options)
+        finally:
+            del self.env["CLAUDE_CODE_ENTRYPOINT"]
+
     def run_with_queued_prompt(self, prompt, queued, *options):
         """One turn, in which the user types `queued` while a command runs."""
         streams = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
@@ -148,6 +156,19 @@ class Codex(Program):
 
     def resume(self, session, prompt, *options):
         return self.run(prompt, *options, "resume", session)
+
+    def import_from_other_agents(self):
+        """Do what /import does for their sessions."""
+        with self.start("app-server") as process:
+            client = {"name": "tests", "version": "1"}
+            _send(process, id=1, method="initialize", params={"clientInfo": client})
+            _receive(process, id=1)
+            _send(process, id=2, method="externalAgentConfig/detect", params={"includeHome": True})
+            found = _receive(process, id=2)["result"]["items"]
+            items = {"migrationItems": [item for item in found if item["itemType"] == "SESSIONS"]}
+            _send(process, id=3, method="externalAgentConfig/import", params=items)
+            done = _receive(process, method="externalAgentConfig/import/completed")
+        return [each["target"] for each in done["params"]["itemTypeResults"][0]["successes"]]
 
     def approve_hooks(self):
         """Do in the scratch home what a user does in /hooks."""

@@ -26,6 +26,7 @@ export default function sessionmem(pi: ExtensionAPI): void {
   /** The pins and rules of a compaction in mid-turn, which pi stores only at the turn's end. */
   let unstored: BriefMessage | undefined;
   let hasOfferedTools = false;
+  let isScripted = false;
 
   function linkFor(ctx: ExtensionContext): Link {
     current ??= new Link(ctx.sessionManager, teller(ctx, "warning"));
@@ -64,6 +65,17 @@ export default function sessionmem(pi: ExtensionAPI): void {
       },
     });
   }
+
+  // pi itself does not record that a script sent a prompt, which must then set no rule.
+  // An app that embeds pi has the mode "print" too, but sends no `session_start`.
+  pi.on("session_start", (_, { mode }) => {
+    isScripted = mode === "print" || mode === "json";
+  });
+  pi.on("message_end", ({ message }) => {
+    if (!isScripted || message.role !== "user") return undefined;
+    const marked = { ...message, byScript: true };
+    return { message: marked };
+  });
 
   // `message_end` is of no use here: it comes before its entry exists.
   pi.on("turn_end", (_, ctx) => linkFor(ctx).endTurn());
