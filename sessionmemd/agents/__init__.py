@@ -57,6 +57,7 @@ AGENTS = (
     Agent("claude-code", "Claude Code", program="claude", folder_variable="CLAUDE_PROJECT_DIR"),
     Agent("codex", "Codex", program="codex"),
     Agent("pi", "pi", program="pi"),
+    Agent("opencode", "OpenCode", program="opencode"),
 )
 
 

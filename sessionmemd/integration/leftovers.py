@@ -33,6 +33,7 @@ def _other_files() -> set[Path]:
 
 def _history_files() -> Iterator[Path]:
     for history in histories().values():
+        yield from history.databases()
         for top in history.folders():
             for folder, _, names in os.walk(top, followlinks=True):
                 yield from (Path(folder, name) for name in names if not name.endswith(_JOURNALS))

@@ -36,6 +36,7 @@ class Finder:
         for agent, history in histories().items():
             if agents is not None and agent not in agents:
                 continue
+            self._add(history.databases(), agent)
             for folder in filter(os.path.isdir, history.folders()):
                 self._add(self._walk(folder, history.patterns), agent)
             for folder in {folder for work in works for folder in history.project_folders(work)}:

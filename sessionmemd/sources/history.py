@@ -38,6 +38,10 @@ class History(ABC):
         """Return any folders in which it keeps only the sessions of the working folder `work`."""
         return []
 
+    def databases(self) -> list[Path]:
+        """Return any sources that are not in `folders`, as they lie among its other files."""
+        return []
+
     def is_rewritten(self, file: Path) -> bool:
         return file.suffix == ".json"
 

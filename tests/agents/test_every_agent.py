@@ -117,8 +117,8 @@ def test_import_finds_it_and_adds_only_what_is_new(sample, cli, client):
 @for_samples()
 def test_import_follows_a_linked_folder_and_no_circle(sample, cli, home):
     sample.turn("Build the cart", "Done.")
-    elsewhere = sample.file.parent.rename(home / "other-disk")
-    sample.file.parent.symlink_to(elsewhere)
+    elsewhere = sample.folder_to_move().rename(home / "other-disk")
+    sample.folder_to_move().symlink_to(elsewhere)
     (elsewhere / "circle").symlink_to(elsewhere)
     assert store(cli) == {sample.name: "new"}
 
@@ -194,7 +194,7 @@ def test_redacted_text_stays_out_and_its_source_is_named(sample, cli, client):
     sample.turn(f"Again, {secret}", "Done.")
     store(cli)
     assert [secret in text for text in said(client, sample)] == [False, False]
-    assert files_that_hold(secret) == [sample.file]
+    assert files_that_hold(secret) == sample.files_with_prompts()
 
 
 if any(sample.conversation for sample in SAMPLES):

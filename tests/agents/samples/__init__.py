@@ -33,6 +33,13 @@ class Sample:
     def name(self):
         return f"{self.agent}/{self.id}"
 
+    def files_with_prompts(self):
+        return [self.file]
+
+    def folder_to_move(self):
+        """The smallest that holds all of the session."""
+        return self.file.parent
+
     def turn(self, prompt, answer):
         """A person types `prompt`, and the model answers."""
         raise NotImplementedError
