@@ -25,6 +25,7 @@ from benchmarks.speed.spending import measure_usage
 from benchmarks.speed.turns import measure_turns
 from benchmarks.speed.workload import Workload
 from benchmarks.speed.writers import measure_writers
+from benchmarks.speed.year import measure_year
 from tests.support.outside import SHARED
 from tests.support.vocabulary import write_vocabulary
 
@@ -46,6 +47,7 @@ GROUPS = MappingProxyType(
         "awkward": measure_awkward_texts,
         "extremes": measure_extremes,
         "history": measure_history,
+        "year": measure_year,
     }
 )
 

@@ -15,9 +15,9 @@ from sessionmem import Client, InvalidSession
 from tests.support.daemon import Daemon
 
 _ROUNDS = 3
-_MEMORY_BYTES = 200 * MB
+MEMORY_BYTES = 200 * MB
 _STORE_BYTES = 300 * MB
-_QUERIES = (
+QUERIES = (
     "why did the push fail with thin packs",
     "how is a release published?",
     "batch size bootstrap",
@@ -33,19 +33,19 @@ def measure_history(bench: Bench) -> Iterator[Row]:
     size = sum(file.stat().st_size for file in files)
     ours, parsing = [], []
     for _ in range(_ROUNDS):
-        parsing.append(timed(lambda: _parse(files)))
+        parsing.append(timed(lambda: parse_lines(files)))
         with bench.daemon() as daemon:
             ours.append(timed(lambda: _make_searchable(daemon.client(), files, 1)))
     work = f"{size / MB:.0f} MB of history from files to searchable, against `json.loads`"
     yield Row.within(work, Figure(ours), Figure(parsing), 8)
     with bench.daemon() as daemon:
         _make_searchable(daemon.client(), files, round(_STORE_BYTES / size))
-        peak, bound = Figure([memory_of(daemon).peak], "MB"), Figure([_MEMORY_BYTES], "MB")
+        peak, bound = Figure([memory_of(daemon).peak], "MB"), Figure([MEMORY_BYTES], "MB")
         yield Row.within("Peak memory to make 300 MB searchable, against its bound", peak, bound, 1)
         yield _measure_command(daemon)
 
 
-def _parse(files: list[Path]) -> None:
+def parse_lines(files: list[Path]) -> None:
     for file in files:
         with file.open("rb") as lines:
             for line in lines:
@@ -65,7 +65,7 @@ def _measure_command(daemon: Daemon) -> Row:
     # An installed program has its bytecode, which a checkout may be told not to write.
     env = daemon.env | {"PYTHONPYCACHEPREFIX": str(daemon.home / "bytecode")}
     env.pop("PYTHONDONTWRITEBYTECODE", None)
-    queries = itertools.cycle(_QUERIES)
+    queries = itertools.cycle(QUERIES)
 
     def run(*arguments: str) -> list[float]:
         command = [sys.executable, *arguments]
@@ -76,6 +76,6 @@ def _measure_command(daemon: Daemon) -> Row:
         "bare": lambda: run("-c", "pass"),
     }
     interleave(1, contenders)
-    samples = interleave(3 * len(_QUERIES), contenders)
+    samples = interleave(3 * len(QUERIES), contenders)
     work = "`sessionmemd search` on 300 MB, against a bare Python start"
     return Row.within(work, Figure(samples["search"]), Figure(samples["bare"]), 12)

@@ -9,11 +9,9 @@ from typing import TypeAlias
 
 import click
 
-from sessionmem import Client
 from sessionmemd.agents import AGENTS, Agent, find_agent
 from sessionmemd.cli import model_offer
 from sessionmemd.cli.commands.import_ import draw_summary, import_history
-from sessionmemd.cli.invocation import RETRY_SECONDS
 from sessionmemd.cli.terminal import Terminal
 from sessionmemd.integration import daemon_setup, model_setup, records
 from sessionmemd.integration.wiring import PROGRAM, SetupStep, Wiring, WiringError, command
@@ -134,8 +132,7 @@ def _confirm() -> None:
 
 def _finish(out: Terminal, agents: list[Agent]) -> None:
     daemon_setup.ask_status()
-    with Client(retry_seconds=RETRY_SECONDS) as client:
-        draw_summary(out, import_history(client, [agent.name for agent in agents]))
+    draw_summary(out, import_history(None, [agent.name for agent in agents]))
     for agent in agents:
         try:
             obstacles = _wiring(agent).find_obstacles()

@@ -9,7 +9,7 @@ from itertools import accumulate
 
 from ahocorasick_rs import AhoCorasick, MatchKind
 
-from sessionmemd.masking.private import find_private
+from sessionmemd.masking.private import find_private, may_have_tag
 from sessionmemd.masking.secrets import encodable, find_secrets, merged
 
 MASK = "[masked]"
@@ -43,7 +43,7 @@ class WithoutPrivate(Filter):
     """Puts "[private]" for private text, and leaves secrets."""
 
     def text(self, text: str) -> str:
-        return _replace(text, find_private(text), PRIVATE)
+        return _replace(text, find_private(text), PRIVATE) if may_have_tag(text) else text
 
     def value(self, value: object) -> object:
         return self._walk(value, 0)

@@ -7,6 +7,11 @@ from collections.abc import Iterator
 _TAG = re.compile(r"(?:<|\\u003c)(\\?/)?private ?(?:>|\\u003e)", re.IGNORECASE)
 
 
+def may_have_tag(text: str) -> bool:
+    """This is many times quicker than the search for one."""
+    return "<" in text or "003" in text
+
+
 def find_private(text: str) -> Iterator[tuple[int, int]]:
     """Yield where each private part starts and ends, with its tags.
 

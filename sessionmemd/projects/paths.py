@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from sessionmem.protocol.jsontext import without_surrogates
-from sessionmemd.sources.history import histories
 
 _LONGEST = 4096
 _WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\\\\")
@@ -39,12 +38,16 @@ _CONDUCTOR = _layout(r"(?P<root>.*?/conductor/workspaces/NAME)/NAME")
 
 @functools.cache
 def _inside() -> re.Pattern[str]:
+    from sessionmemd.sources.history import histories  # Most commands need none of the formats.
+
     folders = [".conductor", *(each.worktrees_inside for each in histories().values())]
     return _layout(f"(?P<root>.+?)/{_any_of(folders)}/NAME")
 
 
 @functools.cache
 def _apart() -> re.Pattern[str]:
+    from sessionmemd.sources.history import histories
+
     folders = [each.worktrees_apart for each in histories().values()]
     return _layout(f"(?P<base>.*?/{_any_of(folders)}/)NAME(?P<name>/NAME)")
 

@@ -19,5 +19,5 @@ query.py       the words of a query, with stemming.py and spelling.py
 matching.py    which pieces have those words
 ranking.py     from those to hits: scoring.py, selection.py, conclusions.py and answers.py
 reading.py     the pieces and texts that one search reads
-snippet.py     where a text has the words; showing.py masks it first
+snippet.py     where a text has the words; showing.py masks it first, with maskers.py
 """

@@ -153,6 +153,17 @@ class Indexer:
         finally:
             self._wanted.remove(names)
 
+    async def wait_for_round(self) -> None:
+        await self._progress.wait()
+
+    async def wait_for_rest(self, seconds: float) -> None:
+        """Return once no round has ended for so long."""
+        while True:
+            with anyio.move_on_after(seconds) as resting:
+                await self._progress.wait()
+            if resting.cancelled_caught:
+                return
+
     async def run(self) -> None:
         """Index in the background until cancelled. No failure ends it."""
         async with anyio.create_task_group() as tasks:
@@ -181,14 +192,13 @@ class Indexer:
 
     async def _survey(self) -> None:
         async with self.index.locked():
-            known = {each.name for each in self.index.by_key.values()}
+            known = {each.name: each.fingerprint for each in self.index.by_key.values()}
         listed = self._disk.stat(folders.SESSIONS)
-        present = await self._catalog.scan()
-        for found in sorted(present, key=lambda found: found.fingerprint.mtime_ns):
-            indexed = self.index.get(found.name)
-            if found.fingerprint != (indexed and indexed.fingerprint):
-                self.is_current(found.name)
-        for name in known - {found.name for found in present}:
+        present = await self._catalog.scan(expected=known)
+        changed = [found for found in present if found.fingerprint != known.get(found.name)]
+        for found in sorted(changed, key=lambda found: found.fingerprint.mtime_ns):
+            self.is_current(found.name)
+        for name in known.keys() - {found.name for found in present}:
             self.is_current(name)
         self._surveyed, self._listed = time.monotonic(), listed
 

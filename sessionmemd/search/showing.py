@@ -9,15 +9,15 @@ from msgspec.structs import replace
 
 from sessionmem.protocol.errors import InvalidSession
 from sessionmemd.masking import MASK, Masker, visible
+from sessionmemd.search.maskers import Maskers
 from sessionmemd.search.piece import Piece
 from sessionmemd.search.query import Word
 from sessionmemd.search.reading import Reading
 from sessionmemd.search.snippet import Text
 from sessionmemd.sessions.catalog import Catalog
-from sessionmemd.sessions.registry import Registry
 from sessionmemd.sessions.session import NoSession
 from sessionmemd.transcript.reader import FileChanged
-from sessionmemd.workers.pool import Job, Overrun
+from sessionmemd.workers.pool import Job, Overrun, Workers
 
 _LONGEST_SECRET = 8192
 _SESSIONS_AT_ONCE = 3
@@ -40,8 +40,9 @@ def read_excerpt(reading: Reading, piece: Piece, will_be_masked: bool) -> Excerp
 
 
 class Snippets:
-    def __init__(self, registry: Registry, catalog: Catalog) -> None:
-        self._registry = registry
+    def __init__(self, workers: Workers, catalog: Catalog, maskers: Maskers) -> None:
+        self._workers = workers
+        self._maskers = maskers
         self._catalog = catalog
 
     async def cut(
@@ -60,7 +61,7 @@ class Snippets:
                 name = waiting.pop()
                 await self._catalog.refresh(name)
                 with contextlib.suppress(NoSession, InvalidSession, FileChanged, Overrun):
-                    maskers[name] = await self._masker_of(name) if mask else None
+                    maskers[name] = await self._maskers.of(name) if mask else None
 
         try:
             async with anyio.create_task_group() as tasks:
@@ -73,12 +74,8 @@ class Snippets:
             return {}
         spelt = [replace(word, forms=None) for word in words]  # A stemmer cannot be pickled.
         job = Job("search", None)
-        snippets = await self._registry.workers.run(job, _cut_all, shown, maskers, spelt, worths)
+        snippets = await self._workers.run(job, _cut_all, shown, maskers, spelt, worths)
         return dict(zip(shown, snippets, strict=True))
-
-    async def _masker_of(self, name: str) -> Masker:
-        with self._registry.visit(name) as session, await session.read() as view:
-            return await view.masker()
 
 
 def _cut_all(

@@ -117,7 +117,13 @@ def _parts_of(name: bytes) -> bytes:
 
 
 def _fold_for_index(run: re.Match[str]) -> str:
-    return UNSPACED.sub(_spell_in_pairs, _fold_run(run))
+    return _fold_sign(run[0]) if len(run[0]) == 1 else UNSPACED.sub(_spell_in_pairs, _fold_run(run))
+
+
+@functools.lru_cache(maxsize=8192)
+def _fold_sign(character: str) -> str:
+    """Most runs are one dash, arrow or accented letter."""
+    return UNSPACED.sub(_spell_in_pairs, fold(character))
 
 
 def _fold_run(run: re.Match[str]) -> str:

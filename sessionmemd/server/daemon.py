@@ -32,6 +32,7 @@ from sessionmemd.search.finder import Finder
 from sessionmemd.search.index import INDEX_FOLDER, Index
 from sessionmemd.search.indexer import Indexer
 from sessionmemd.search.leftovers import remove_earlier_indexes
+from sessionmemd.search.maskers import Maskers
 from sessionmemd.search.showing import Snippets
 from sessionmemd.server.channel import Budget, Channel
 from sessionmemd.server.disk_use import DiskUse
@@ -42,6 +43,7 @@ from sessionmemd.server.waits import Waits
 from sessionmemd.sessions import redacting
 from sessionmemd.sessions.catalog import Catalog
 from sessionmemd.sessions.folders import prepare_data_folder
+from sessionmemd.sessions.importing.arrivals import Arrivals
 from sessionmemd.sessions.registry import Registry
 from sessionmemd.sessions.repository import Recorder
 from sessionmemd.settings import Settings
@@ -82,6 +84,7 @@ class Daemon:
         bounds = Bounds(settings.limits.work_seconds, settings.limits.work_mb * _MIB)
         self.workers = Workers(nursery, bounds, settings.notes.workers + _OTHER_WORKERS)
         self.registry = Registry(disk, self.workers, int(settings.cache.max_mb * _MIB))
+        self.arrivals = Arrivals()
         self.catalog = Catalog(self.registry, self.recorder)
         builder = CheckpointBuilder(
             self.workers, tools.extractor, settings.notes.stale_seconds, settings.notes.workers
@@ -92,7 +95,8 @@ class Daemon:
         self.compactor = Compactor(self.worker, settings.compact)
         self.index = Index(Path(disk.absolute(INDEX_FOLDER)), settings.storage.fsync)
         self.indexer = Indexer(self.registry, self.catalog, self.index)
-        snippets = Snippets(self.registry, self.catalog)
+        self.maskers = Maskers(self.registry, self.catalog, self.indexer)
+        snippets = Snippets(self.workers, self.catalog, self.maskers)
         self.finder = Finder(self.workers, self.catalog, self.indexer, snippets)
         self.blamer = Blamer(self.catalog, self.indexer, snippets)
         self.lists = Lists(disk, self.projects)
@@ -147,6 +151,7 @@ async def open_daemon(
         tasks.start_soon(daemon.waits.watch)
         tasks.start_soon(daemon.workers.end_idle)
         tasks.start_soon(daemon.indexer.run)
+        tasks.start_soon(daemon.maskers.run)
         tasks.start_soon(daemon.catalog.run)
         tasks.start_soon(daemon.collector.run)
         tasks.start_soon(daemon.briefing.run)

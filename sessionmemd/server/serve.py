@@ -11,6 +11,7 @@ from pathlib import Path
 import anyio
 import structlog
 
+from sessionmemd.formats.reading import dialects
 from sessionmemd.server import claims, succession, systemd
 from sessionmemd.server.daemon import NoteTools, open_daemon
 from sessionmemd.server.listener import serve_clients
@@ -55,6 +56,7 @@ def serve(socket_path: Path, data_dir: Path, settings: Settings, config: Path) -
                 data_dir, folder, SyncThreads().run if settings.storage.fsync else skip_sync
             )
             tools = load_note_tools(settings, disk)
+            dialects()  # Or else each worker would import the agents' formats for itself.
             # Now all is loaded that workers need, and there is still no thread.
             nursery = stack.enter_context(contextlib.closing(Nursery()))
             listener = listener or stack.enter_context(claims.listen_at(socket_path))

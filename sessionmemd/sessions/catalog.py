@@ -9,7 +9,7 @@ import itertools
 import time
 from bisect import bisect_left, bisect_right, insort
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TypeAlias, get_args
 
 import anyio
@@ -197,9 +197,15 @@ class Catalog:
                 self._mark_stale(name)
             await self.refresh(name)
 
-    async def scan(self) -> list[Found]:
-        """Survey the store, and return every session, in no order."""
+    async def scan(self, expected: Iterable[str] = ()) -> list[Found]:
+        """Survey the store, and return every session, in no order.
+
+        `expected` are names that were there before. Their folders need not be opened to learn them.
+        """
         self._list_folders()
+        for name in expected if self._unnamed else ():
+            if (folder := folders.folder_of(name)) in self._unnamed:
+                self._name(folder, name)
         await self._read_names()
         found, pacer = [], Pacer()
         for folder, name in list(self._names.items()):
@@ -280,11 +286,14 @@ class Catalog:
         """A folder with no name is tried again each time: it may be halfway through a copy."""
         pacer = Pacer()
         for folder in list(self._unnamed):
-            if name := folders.read_name(self._disk, folder):
-                self._names[folder] = name
-                self._unnamed.discard(folder)
-                self._mark_stale(name)
+            if folder in self._unnamed and (name := folders.read_name(self._disk, folder)):
+                self._name(folder, name)
             await pacer.yield_if_due()
+
+    def _name(self, folder: str, name: str) -> None:
+        self._names[folder] = name
+        self._unnamed.discard(folder)
+        self._mark_stale(name)
 
     async def _read_row(self, session: Session) -> Row | None:
         fingerprint = self._disk.stat(session.path)

@@ -96,8 +96,9 @@ def peek_header(disk: Disk, folder: str) -> dict[str, object]:
     unreadable = contextlib.suppress(FileNotFoundError, StrayFile, InvalidSession, TooLarge)
     with unreadable, disk.open(f"{folder}/{TRANSCRIPT}") as file:
         scanner, size = Scanner(index, file.read_at), file.fingerprint().size
-        for offset in range(0, size, _PEEK_BYTES):
-            scanner.feed(file.read_at(offset, _PEEK_BYTES))
+        chunks = (file.read_at(offset, _PEEK_BYTES) for offset in range(0, size, _PEEK_BYTES))
+        for line in (line for chunk in chunks for line in chunk.splitlines(keepends=True)):
+            scanner.feed(line)
             if index.header or index.tree.ids:
                 break
         else:

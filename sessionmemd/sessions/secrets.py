@@ -22,7 +22,7 @@ from sessionmemd.transcript.tree import Tree
 SURVEY = "secrets.json"
 # Raise it with any change to what counts as a secret.
 _FORMAT_VERSION = 4
-# Less than this is surveyed again in a few milliseconds.
+# After the first survey, less than this is not saved: it is done again in a few milliseconds.
 _WORTH_SAVING_BYTES = 64 * 1024
 
 
@@ -62,7 +62,7 @@ class Secrets:
                 digest = zlib.crc32(reader.tree.digests[:count])
                 self._survey = Survey(_FORMAT_VERSION, count, digest, (*old.revealing, *revealing))
                 self._unsaved_bytes += sum(reader.tree.lengths[old.count : count])
-        if self._unsaved_bytes >= _WORTH_SAVING_BYTES:
+        if self._unsaved_bytes >= _WORTH_SAVING_BYTES or old.count == 0 < count:
             self._unsaved_bytes = 0
             with contextlib.suppress(OSError):
                 replace_unsynced(disk, f"{folder}/{SURVEY}", msgspec.json.encode(self._survey))
@@ -87,11 +87,15 @@ def secrets_of(tree: Tree) -> Secrets:
     return secrets
 
 
-def _load(disk: Disk, folder: str, reader: Reader) -> Survey:
+def load_survey(disk: Disk, folder: str) -> Survey:
+    """Return what was saved, which may be of another version or transcript."""
     with contextlib.suppress(OSError, ValueError), disk.open(f"{folder}/{SURVEY}") as file:
-        saved = msgspec.json.decode(file.read_at(0, file.fingerprint().size), type=Survey)
-        digests = reader.tree.digests[: saved.count]
-        found = (_FORMAT_VERSION, len(digests), zlib.crc32(digests))
-        if found == (saved.version, saved.count, saved.digest):
-            return saved
+        return msgspec.json.decode(file.read_at(0, file.fingerprint().size), type=Survey)
     return Survey()
+
+
+def _load(disk: Disk, folder: str, reader: Reader) -> Survey:
+    saved = load_survey(disk, folder)
+    digests = reader.tree.digests[: saved.count]
+    found = (_FORMAT_VERSION, len(digests), zlib.crc32(digests))
+    return saved if found == (saved.version, saved.count, saved.digest) else Survey()

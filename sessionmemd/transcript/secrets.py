@@ -1,7 +1,6 @@
 """A conversation's secrets: which entries give one away, and how a message is filtered."""
 
 import dataclasses
-import functools
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -29,7 +28,13 @@ def filtered(message: Message, hide: Filter) -> Message:
     if type(hide) is type(EXACT):
         return message
     # A message holds some texts several times.
-    text = functools.cache(hide.text)
+    shown = {"": ""}
+
+    def text(raw: str) -> str:
+        if raw not in shown:
+            shown[raw] = hide.text(raw)
+        return shown[raw]
+
     return replace(
         message,
         text=text(message.text),

@@ -1,5 +1,6 @@
 """`import` with no path, in a scratch home."""
 
+import asyncio
 import re
 
 import pytest
@@ -88,11 +89,28 @@ async def test_what_daemon_store_holds_or_has_deleted_is_not_copied(bring, liste
     key = {"project_key": "-work-shop", "session_id": SESSION}
     async with DaemonStore(own_cli.daemon.socket) as store:
         await store.append(key, busy_claude_log().records)
-        assert bring() == {"new": 2, "skipped": 5}
+        assert await asyncio.to_thread(bring) == {"new": 2, "skipped": 5}
         await store.delete(key)
-    bring()
+    await asyncio.to_thread(bring)
 
     assert listed() == {f"codex/{THREAD}", "case"}
+
+
+def test_a_subagent_waits_for_its_parent_and_keeps_no_copy_of_it(own_cli, tmp_path):
+    parent = ClaudeLog()
+    parent.turn("Build the cart")
+    child = ClaudeLog(agentId="a1", isSidechain=True)
+    child.records += [record | child.common for record in parent.records]
+    child.turn("Count the lines")
+    for number in range(500):  # The parent takes far longer to import.
+        parent.turn(f"Step {number}")
+    parent.write(tmp_path / PROJECT / f"{SESSION}.jsonl")
+    child.write(tmp_path / PROJECT / SESSION / "subagents/agent-a1.jsonl")
+
+    own_cli("import", str(tmp_path / PROJECT))
+
+    shown = own_cli("show", f"claude-code/{SESSION}/a1").stdout
+    assert ("Count the lines" in shown, "Build the cart" in shown) == (True, False)
 
 
 def test_show_prints_the_conversation_without_its_bookkeeping(bring, own_cli):

@@ -229,3 +229,13 @@ def test_secrets_are_masked_on_request_wherever_the_pieces_are_cut(chat):
     assert len(hits) == len(texts)
     assert not [hit for hit in hits if "hunter22" in hit.snippet + hit.title]
     assert chat.search("line300", mask=True)[0].snippet == "[masked]"
+
+
+def test_a_secret_that_is_told_after_a_masked_search_is_masked_in_earlier_entries(chat):
+    chat.append_many([user("The ledger opens with Tr0ub4dor-77 now.")])
+    for _ in range(2):  # The first saves that the session has no secret, and the second reads that.
+        assert "Tr0ub4dor-77" in chat.search("ledger", mask=True)[0].snippet
+
+    chat.append_many([user("The password is Tr0ub4dor-77")])
+
+    assert chat.search("ledger", mask=True)[0].snippet == "The ledger opens with [masked] now."

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,12 +14,22 @@ from sessionmem import Client, DaemonUnavailable, SessionMemError
 from sessionmem.places import absolute_path
 from sessionmem.protocol import replies
 from sessionmemd.cli.exits import Exit, complain, end
-from sessionmemd.cli.invocation import Invocation, all_sessions, through_socket
+from sessionmemd.cli.invocation import RETRY_SECONDS, Invocation, all_sessions, through_socket
 from sessionmemd.cli.quantities import counted
 from sessionmemd.cli.terminal import Terminal, remark
 
 if TYPE_CHECKING:
+    from sessionmem import AsyncClient
     from sessionmemd.sources.finding import Found
+
+# So many imports keep the daemon's workers busy, and share their syncs.
+_AT_ONCE = 6
+
+
+class _Source(Struct, frozen=True):
+    found: "Found"
+    session: str | None
+    automatic: bool
 
 
 class _Imported(replies.Imported, frozen=True, kw_only=True):
@@ -45,6 +55,14 @@ class ImportReport(Struct):
     def fail(self, file: Path, error: SessionMemError) -> None:
         self.failed.append(_Failed(str(file), error.code, error.message))
 
+    def add(self, outcome: _Imported | _Skipped | _Failed) -> None:
+        if isinstance(outcome, _Imported):
+            self.imported.append(outcome)
+        elif isinstance(outcome, _Skipped):
+            self.skipped.append(outcome)
+        else:
+            self.failed.append(outcome)
+
 
 @click.command("import")
 @through_socket
@@ -61,7 +79,7 @@ def import_(run: Invocation, paths: tuple[Path, ...], session: str | None) -> No
     """
     if session is not None and not paths:
         raise click.UsageError("--session names one file's session, so give that file.")
-    report = _import_paths(run.client, paths, session) if paths else import_history(run.client)
+    report = _import_paths(run.socket, paths, session) if paths else import_history(run.socket)
     if run.wants_json:
         run.out.json(report)
     elif paths:
@@ -72,20 +90,20 @@ def import_(run: Invocation, paths: tuple[Path, ...], session: str | None) -> No
         end(Exit.PARTLY_DONE if report.imported else Exit.REFUSED)
 
 
-def import_history(client: Client, agents: Container[str] | None = None) -> ImportReport:
+def import_history(socket: Path | None, agents: Container[str] | None = None) -> ImportReport:
     """Import the folders of these agents, or of all, with a progress bar on a terminal."""
     from sessionmemd.sources.finding import Finder
 
     report = ImportReport()
     finder = Finder(report.fail)
-    works = {os.getcwd(), *(row.project for row in all_sessions(client) if row.project)}
+    with Client(socket, retry_seconds=RETRY_SECONDS) as client:
+        works = {os.getcwd(), *(row.project for row in all_sessions(client) if row.project)}
     finder.search_histories(agents, map(Path, sorted(works)))
-    for found in _tracked(finder.found):
-        _import_one(client, found, None, report, automatic=True)
+    _import_all(socket, [_Source(found, None, automatic=True) for found in finder.found], report)
     return report
 
 
-def _import_paths(client: Client, paths: Sequence[Path], session: str | None) -> ImportReport:
+def _import_paths(socket: Path | None, paths: Sequence[Path], session: str | None) -> ImportReport:
     from sessionmemd.sources.finding import Finder, stored_name
 
     report = ImportReport()
@@ -94,37 +112,54 @@ def _import_paths(client: Client, paths: Sequence[Path], session: str | None) ->
         finder.search_path(absolute_path(path))
     if session is not None and (count := len(finder.found)) > 1:
         raise click.UsageError(f"--session names one file's session, and these are {count}.")
-    for found in _tracked(finder.found):
-        name = stored_name(found.file) if session is None else session
-        _import_one(client, found, name, report, automatic=False)
+    sources = [
+        _Source(found, stored_name(found.file) if session is None else session, automatic=False)
+        for found in finder.found
+    ]
+    _import_all(socket, sources, report)
     return report
 
 
-def _tracked(sources: list["Found"]) -> Iterator["Found"]:
+def _import_all(socket: Path | None, sources: Sequence[_Source], report: ImportReport) -> None:
+    """The requests go out in order, which the daemon keeps for a session and its subagents."""
+    import asyncio
+
+    from sessionmem import AsyncClient
+
+    outcomes: dict[int, _Imported | _Skipped | _Failed] = {}
+    waiting = enumerate(sources)
+
+    async def work_off(client: AsyncClient, advance: Callable[[], None]) -> None:
+        for number, source in waiting:
+            outcomes[number] = await _import_one(client, source)
+            advance()
+
+    async def work_side_by_side(advance: Callable[[], None]) -> None:
+        async with AsyncClient(socket, retry_seconds=RETRY_SECONDS) as client:
+            await asyncio.gather(*(work_off(client, advance) for _ in range(_AT_ONCE)))
+
     with Terminal(sys.stderr).progress() as progress:
-        yield from progress.track(sources, description="Importing")
+        bar = progress.add_task("Importing", total=len(sources))
+        asyncio.run(work_side_by_side(lambda: progress.advance(bar)))
+    for number in range(len(sources)):
+        report.add(outcomes[number])
 
 
-def _import_one(
-    client: Client, found: "Found", session: str | None, report: ImportReport, *, automatic: bool
-) -> None:
-    file, agent, conversation = found.file, found.agent, found.conversation
+async def _import_one(client: "AsyncClient", source: _Source) -> _Imported | _Skipped | _Failed:
+    file, agent, conversation = source.found.file, source.found.agent, source.found.conversation
     try:
-        reply = client.import_file(
-            file, session, automatic=automatic, agent=agent, conversation=conversation
+        reply = await client.import_file(
+            file, source.session, automatic=source.automatic, agent=agent, conversation=conversation
         )
     except DaemonUnavailable:
         raise
     except SessionMemError as error:
         if error.details.get("empty"):
-            report.skipped.append(_Skipped(str(file), error.message.removeprefix(f"{file}: ")))
-        else:
-            report.fail(file, error)
-        return
+            return _Skipped(str(file), error.message.removeprefix(f"{file}: "))
+        return _Failed(str(file), error.code, error.message)
     if reply.outcome == "skipped":
-        report.skipped.append(_Skipped(str(file), reply.reason or ""))
-    else:
-        report.imported.append(_Imported(**structs.asdict(reply), file=str(file)))
+        return _Skipped(str(file), reply.reason or "")
+    return _Imported(**structs.asdict(reply), file=str(file))
 
 
 def draw_summary(out: Terminal, report: ImportReport) -> None:

@@ -85,7 +85,7 @@ async def unlock(call: Call, request: requests.Unlock) -> replies.Done:
 async def import_(call: Call, request: requests.Import) -> replies.Imported:
     daemon = call.daemon
     imported = await importing.import_file(
-        daemon.registry, call.peer, request, daemon.exclusions.check
+        daemon.registry, daemon.arrivals, call.peer, request, daemon.exclusions.check
     )
     if imported.outcome == "new":
         header = folders.peek_header(daemon.disk, call.session(imported.session).folder)

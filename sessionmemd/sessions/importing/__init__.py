@@ -1,5 +1,6 @@
 """Importing an agent's session, or what it has gained since the last time. The source is only read.
 
+    arrivals.py       which imports wait for which
     opening.py        telling whose a source is, of which kind, and which session it holds
     source.py         its records as lines: a file, maybe compressed, or a snapshot
     cursor.py         how far it has been imported, saved beside the session and checked
@@ -21,6 +22,7 @@ from sessionmem.protocol.replies import Imported
 from sessionmemd.formats.agent import GitState, NoConversation
 from sessionmemd.formats.native import NativeFormat
 from sessionmemd.sessions.importing import agent_files, native_files
+from sessionmemd.sessions.importing.arrivals import Arrivals
 from sessionmemd.sessions.importing.opening import Job, open_bounded
 from sessionmemd.sessions.importing.source import FileSource
 from sessionmemd.sessions.lease import Peer
@@ -29,14 +31,16 @@ from sessionmemd.sessions.registry import Registry
 
 async def import_file(
     registry: Registry,
+    arrivals: Arrivals,
     peer: Peer,
     request: requests.Import,
     check_folder: Callable[[str, GitState | None], Awaitable[None]],
 ) -> Imported:
     """`check_folder` is given the session's `cwd`, and may raise Excluded."""
     try:
-        with contextlib.ExitStack() as files:
+        with arrivals.arrive() as arrival, contextlib.ExitStack() as files:
             source, opening = await open_bounded(registry.workers, request, files)
+            await arrival.wait_for_turn(opening.identity)
             await check_folder(opening.identity.cwd, opening.git)
             name, is_automatic = request.session, request.automatic
             is_native = isinstance(opening.agent_format, NativeFormat)
