@@ -103,7 +103,7 @@ _VALUE = re.compile(
 # Terminal output, code, data and quotations, in which "never" is not the user's word.
 _PASTED = re.compile(
     r"[\[{}+$>#<=@\u2500-\u257f\u2800-\u28ff➜\u276f]|--|at .*:\d|Traceback |File \"|//|\d+[:|→]"
-    r"|[\w.]*(?:Error|Exception|error|warning|fatal)\b\S*:|\S+\.\w+:\d+"
+    r"|[\w.]*(?:Error|Exception|error|warning|fatal|ERROR|FATAL)\b\S*:|\S+\.\w+:\d+"
     r"|'?/\S{60}|.*(?:[{}\\]|\);)$"
 )
 # A question that was typed without its mark.

@@ -1,8 +1,9 @@
 """Weighs how likely a sentence is to be worth telling a later session, whatever its task.
 
 Each cue that a sentence has adds its weight to the log of the odds. The weights are those of a
-logistic regression on model-labelled sentences of real sessions. The result can rank quotations,
-and never makes one a rule.
+logistic regression on model-labelled sentences of real sessions. `benchmarks/lasting.py` fits them,
+and shows what each cue adds on projects that were held out. The result can rank quotations, and
+never makes one a rule.
 """
 
 import math
@@ -17,7 +18,8 @@ from sessionmemd.extract.item import AGENT_KINDS, USER_KINDS, Item
 from sessionmemd.extract.sentences import GAP, size_of
 from sessionmemd.extract.subjects import Subject
 
-_PASSING = ("pointing", "trouble", "errand", "code", "listed", "wordy", "past")
+# The cues that tie a sentence to its moment.
+_PASSING = ("pointing", "trouble", "errand", "listed", "wordy", "past")
 _SHORTEST_BYTES, _LONGEST_BYTES = 12, 320
 _SHORTEST_FINDING_BYTES = 45
 
@@ -26,10 +28,6 @@ def _words(alternatives: str, unspaced: str = "") -> re.Pattern[str]:
     return re.compile(rf"(?<![\w-])(?:{alternatives})(?!\w)" + (unspaced and f"|{unspaced}"))
 
 
-_PROCESS = (
-    r"commits?|branch(?:es)?|prs?|pull requests?|tests?|changelog|changesets?|releases?|lint\w*"
-    r"|push|rebase|squash|review\w*|docs|ci|deploy\w*|tags?|worktrees?|migrations?|version\w*"
-)
 _TOOLING = (
     r"hooks?|pre-\w+ hooks?|pre-commit|ci|sandbox\w*|lint\w*|typecheck\w*|test runner"
     r"|env(?:ironment)?"
@@ -41,13 +39,10 @@ _CUES = {
     # How things must be, how the user wants them, and what was chosen.
     "norm": _words(
         r"should(?:n'?t)?|must(?:n'?t)?|never|always|make sure|no need|not allowed|ha(?:ve|s) to"
-        r"|(?<!i )(?:don'?t|do not)|avoid|stop \w+ing|soll\w*|muss|müssen|immer|nie|keine?",
-        "必须|应该|不要|别再",
-    ),
-    "wish": _words(
-        r"(?:i|we)(?:'d| would| only| actually| really)? (?:don'?t |do not )?"
-        r"(?:want(?! you)|prefer|rather|like|hate)|ich (?:will|möchte|bevorzuge)",
-        "我(?:更喜欢|希望)",
+        r"|(?<!i )(?:don'?t|do not)|avoid|stop \w+ing|soll\w*|muss|müssen|immer|nie|keine?"
+        r"|(?:i|we)(?:'d| would| only| actually| really| also)? (?:don'?t |do not )?"
+        r"(?:(?:want|like)(?! you| to)|prefer|rather|hate)|ich (?:will|möchte|bevorzuge)",
+        "必须|应该|不要|别再|我(?:更喜欢|希望)",
     ),
     "choice": _words(
         r"(?:let'?s|we(?:'ll| will)?|i'd) (?:just |also )?(?:use|keep|take|drop)|go(?:ing)? with"
@@ -56,51 +51,38 @@ _CUES = {
         r"|entschieden",
         "决定|改[用成为]|还是用|就用",
     ),
-    "contrast": _words(r"instead|rather than|renam\w+|default|(?:an)?statt"),
     "state": _words(
         r"(?:we|i) (?:also |only )?(?:are|use|have (?:an?|no|two)|run|handle|deploy|release|support"
         r"|own|work)|our|my|(?:is|are|lives?|runs?|kept|hosted|stored) "
         r"(?:in|at|on|under|where|called)|keep in mind|fyi|unsere?|meine?|liegt",
         "我们?的",
     ),
-    "process": _words(_PROCESS),
-    "procedure": re.compile(rf"\b(?:{_PROCESS})\b.*\b(?:{_PROCESS})\b"),
     "sequence": _words(r"before|after|first|when(?:ever)?|each|every|as you go|vor|bevor"),
-    "reason": _words(r"because|since|so that|as we|otherwise|due to|caused by|weil", "因为"),
-    "place": re.compile(r"(?:^| |`)(?:\.\.|~)/\w"),
-    # What ties a sentence to its moment.
     "pointing": _words(r"this(?! repo| project)|that|these|those|it|them|here|above|again|same"),
-    "doubt": _words(r"maybe|wonder|not sure|think(?:ing)?|i guess|seems?|could|would|might|if"),
     "trouble": _words(r"errors?|fail\w*|still|broken|bugs?|issues?|wrong|crash\w*|fix\w*|stuck"),
     "errand": _words(
         r"check|look|read|investigate|explain|show|try|tell me|give me|can you|can we"
     ),
     "past": _words(r"i(?:'ve| have| just)? (?:did|got|ran|had|was|made|\w+ed)|was|were"),
-    "code": re.compile(r"\w\(\)|https?://|\[image|\(image"),
     # What an agent says of the project's tools, as opposed to its code.
     "need": _words(r"requires?|required|needs|must|only|unless|until|cannot|can't|blocks?|blocked"),
     "habit": _words(r"uses|runs|picks up|picked up|expects|enforces|defaults to|by default|gated"),
     "obstacle": _words(r"pre-existing|unrelated|fails|failures?|failing|missing|stale"),
     "gatekeeper": _words(r"hooks?|sandbox\w*|ci"),
-    "command": re.compile(r"`(?:\w+=\S+ )*[a-z][\w.-]+ [a-z-][^`]*`"),
-    "variable": re.compile(r"\b[A-Z]{2,}_[A-Z\d_]+\b"),
     "progress": _words(r"now|done|added|updated|fixed|changed|remain\w*|already|left"),
-    "self": _words(r"i|i've|my|we|our|you|your"),
-    "symbol": re.compile(r"[a-z][A-Z]\w|\b[\da-f]{7,40}\b|#\d"),
 }
-# These see the text as it was typed. The others see it in lower case, without what it quotes.
-_VERBATIM = ("place", "command", "variable", "symbol", "code")
+_VARIABLE = re.compile(r"\b[A-Z]{2,}_[A-Z\d_]+\b")
 # It is only part of a sentence, or names a line of code, a temporary file or a ticket.
-_TORN = re.compile(rf"{GAP}|[,(]$|\w\.\w{{1,4}}:\d|/tmp/\S+/|/(?:issues|pull|discussions)/\d")
+_TORN = re.compile(rf"{GAP}|[,(:]$|\w\.\w{{1,4}}:\d|/tmp/\S+/|/(?:issues|pull|discussions)/\d|#\d")
 _TOOLS = _words(_TOOLING)
 # It leans on the sentence before it, is a guess or an intention, or tells how far the work is.
 _DEPENDENT = re.compile(
     r"^(?:[^\w`]|(?:that|this|these|those|it|its|they|so|same|but|and|or|also|both|here|there|then"
-    r"|because|otherwise|either|now|yes|no|if|all)\b)|:$"
-    r"|\b(?:i'll|i'm|i'd|i can|let me|likely|probably|might|maybe|may|could|would|should|seems?"
+    r"|because|otherwise|either|now|yes|no|if|all)\b)"
+    r"|\b(?:i|let me|pr|earlier|so far|likely|probably|might|maybe|may|could|would|should|seems?"
     r"|appears?|current(?:ly)?|yet|right now|above|below|option|plan|fix)\b"
     r"|\b(?:pass(?:e[sd])?|green|clean|still|pending|in progress|pushed|committed|verified"
-    r"|(?:is|are) (?:now )?(?!miss|pre-|fail)\w+ing)\b"
+    r"|(?:is|are) (?:now )?(?!miss|pre-)\w+ing)\b"
 )
 _OPEN = _words(
     r"follow-up|remain\w*|not yet|still|left to|next steps?|to-?do|open|pending|blocked|offen|noch",
@@ -120,43 +102,37 @@ class Model(Struct, frozen=True):
         return 1 / (1 + math.exp(self.bias - odds - self.odds(repeats)))
 
 
-USERS = Model(
-    -2.32,
-    {
-        "choice": 1.36,
-        "state": 1.33,
-        "routine": 1.12,
-        "norm": 1.11,
-        "often": 1.07,
-        "sequence": 0.91,
-        "long": -0.13,
-        "command": -0.22,
-        "listed": -0.33,
-        "obstacle": -0.61,
-        "past": -0.85,
-        "short": -0.92,
-        "errand": -1.37,
-        "wordy": -2.04,
-    },
-)
-AGENTS = Model(
-    -1.74,
-    {
-        "variable": 2.09,
-        "habit": 1.41,
-        "routine": 0.76,
-        "command": 0.66,
-        "often": 0.62,
-        "reason": 0.41,
-        "echoed": 0.35,
-        "doubt": -0.36,
-        "wordy": -0.66,
-        "obstacle": -0.76,
-        "code": -0.78,
-        "errand": -0.84,
-        "progress": -0.98,
-    },
-)
+MODELS = {
+    "user": Model(
+        -1.9,
+        {
+            "norm": 1.5,
+            "state": 1.5,
+            "often": 1.2,
+            "routine": 1.1,
+            "sequence": 0.7,
+            "choice": 0.6,
+            "trouble": -0.8,
+            "errand": -0.9,
+            "past": -1.4,
+            "short": -1.4,
+            "wordy": -1.9,
+        },
+    ),
+    "agent": Model(
+        -2.3,
+        {
+            "routine": 1.6,
+            "variable": 1.6,
+            "habit": 1.4,
+            "need": 1.3,
+            "gatekeeper": 0.9,
+            "obstacle": -0.4,
+            "wordy": -0.4,
+            "progress": -1.0,
+        },
+    ),
+}
 
 
 def is_quotable(item: Item) -> bool:
@@ -174,15 +150,12 @@ def is_quotable(item: Item) -> bool:
 
 def cues_of(item: Item) -> frozenset[str]:
     text = classify.unquoted(item.text)
-    found = {
-        name for name, cue in _CUES.items() if cue.search(item.text if name in _VERBATIM else text)
-    }
+    found = {name for name, cue in _CUES.items() if cue.search(text)}
     shapes = {
         "listed": item.lead and item.kind != "decision",
-        "told": item.kind in ("order", "fact"),
+        "variable": _VARIABLE.search(item.text),
         "short": len(text.split()) < 6 and text.isascii(),
         "wordy": item.is_wordy,
-        "long": size_of(item.text) > 160,
     }
     return frozenset(found.union(name for name, has in shapes.items() if has))
 
@@ -195,12 +168,7 @@ def repeats(said: Sequence[tuple[Subject, set[str]]]) -> Iterator[set[str]]:
             sessions[phrase] |= names
     for subject, _ in said:
         first, second = sorted([0, 0, *(len(sessions[each]) for each in subject.phrases)])[:-3:-1]
-        shown = {
-            "again": first > 1,
-            "often": first > 2,
-            "echoed": second > 1,
-            "routine": second > 2,
-        }
+        shown = {"often": first > 2, "routine": second > 2}
         yield {name for name, has in shown.items() if has}
 
 

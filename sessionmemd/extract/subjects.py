@@ -36,6 +36,8 @@ _FRAME = re.compile(
 )
 # A longer statement with a number is seldom about that number.
 _SHORT_WORDS = 5
+# All links into one repository would share most of their words.
+_ADDRESS = re.compile(r"https?://\S+")
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -50,7 +52,7 @@ class Subject(Struct, frozen=True, array_like=True, gc=False):
 
     @classmethod
     def of(cls, text: str) -> "Subject":
-        text = plain(text)
+        text = _ADDRESS.sub(" ", plain(text))
         rest = _FRAME.sub(" ", _DENIAL.sub(" ", _CHANGE.sub(_keep_names, text)))
         found = _WORD.findall(UNSPACED.sub(" ", rest))
         numbers = frozenset(word for word in found if any(map(str.isdigit, word)))

@@ -65,8 +65,11 @@ _LEFT_OUT = " Pinned texts and rules that did not fit: {}."
 _RECENT = 40
 _LISTED_SESSIONS = 3
 _TITLE_BYTES = 80
-# A command that only one session used is told if it is short, and there are few others.
-_PLAIN_WORDS, _FEW_COMMANDS = 6, 4
+# What the user asked for in so many sessions is probably how they work.
+_HABIT = 3
+# A command that only one session used is told if it is plain, and there are few others.
+_PLAIN_COMMAND = re.compile(r"(?:cd \S+ && )?\S+(?: (?:[^\s/]+|\./\.\.\.|\w+/)){0,5}")
+_FEW_COMMANDS = 4
 _PROGRAM = re.compile(
     r"(?:cd \S+ && )?(?:\w+=\S* )*(?:\S+ exec -- )?(\S+(?: run| exec| -m)?(?: [a-z][\w:-]*(?!\S))?)"
 )
@@ -103,7 +106,7 @@ def compose(
     page.offer(_ENDING, _ENDING_SHARE, endings, tier=0)
     has_rules_of_a_model = any(map(_is("model", "rule"), listing.told))
     preface = _PREFACE + _MODELS_MARK * has_rules_of_a_model + _STOPPED_SHORT * (not complete)
-    worked = (each.name for each in sessions[:_RECENT] if _had_a_person(each))
+    worked = (each.name for each in sessions[:_RECENT] if _is_worth_listing(each))
     page.fit(preface + _LEFT_OUT.format(len(firm)), list(islice(worked, _LISTED_SESSIONS)))
     if left_out := len(set(firm).difference(page.memories())):
         preface += _LEFT_OUT.format(left_out)
@@ -113,9 +116,11 @@ def compose(
     return Brief(text, cited, complete, page.memories() if text else [])
 
 
-def _had_a_person(each: PastSession) -> bool:
+def _is_worth_listing(each: PastSession) -> bool:
     """The title of a script's run is the script's prompt, which must not pass for the user's."""
-    return bool(each.takeaways.ending) or any(quote.is_users for quote in each.takeaways.quotes)
+    takeaways = each.takeaways
+    had_a_person = bool(takeaways.ending) or any(quote.is_users for quote in takeaways.quotes)
+    return had_a_person and takeaways.did_work
 
 
 def _is_only_asked(line: Line, last_requests: str) -> bool:
@@ -129,7 +134,7 @@ def _tell(lines: list[Line]) -> Iterator[BriefLine]:
         memory = line.memory
         text = memory.text
         if line.is_users:
-            text = f"“{text}”"
+            text = f"“{text}”" + f" (alike in {line.alike} sessions)" * (line.alike >= _HABIT)
         elif (memory.by, memory.kind) == ("quote", "howto"):
             text = f"`{text}`"
         elif (memory.by, memory.kind) == ("model", "rule"):
@@ -155,14 +160,15 @@ def _commands(listing: Listing, recent: Sequence[PastSession]) -> list[Line]:
     lines = {line.memory.text: line for line in listing.current() if _is("quote", "howto")(line)}
     noted = " ".join(line.memory.text for line in listing.told if line.memory.by == "model")
     lines = {text: line for text, line in lines.items() if text not in noted}
-    kinds: dict[str, list[str]] = {}
-    for text in sorted(lines.keys() & uses, key=lambda each: (-sum(uses[each]), len(each), each)):
-        program = _PROGRAM.match(text)
-        kinds.setdefault(program[1] if program else text, []).append(text)
-    used = {texts[0]: len({n for text in texts for n in uses[text]}) for texts in kinds.values()}
-    usual = sorted((text for text in used if used[text] > 1), key=lambda text: -used[text])
-    plain = [text for text in used if used[text] == 1 and len(text.split()) <= _PLAIN_WORDS]
-    return [lines[text] for text in usual + plain[: max(0, _FEW_COMMANDS - len(usual))]]
+    kinds: dict[str, str] = {}
+    ranked = sorted(lines.keys() & uses, key=lambda each: (-sum(uses[each]), len(each), each))
+    for text in sorted(ranked, key=lambda each: not _PLAIN_COMMAND.fullmatch(each)):
+        if len(uses[text]) > 1 or _PLAIN_COMMAND.fullmatch(text):
+            program = _PROGRAM.match(text)
+            kinds.setdefault(program[1] if program else text, text)
+    usual = [text for text in kinds.values() if len(uses[text]) > 1]
+    once = [text for text in kinds.values() if len(uses[text]) == 1]
+    return [lines[text] for text in usual + once[: max(0, _FEW_COMMANDS - len(usual))]]
 
 
 def _endings(sessions: Sequence[PastSession], outdated: list[str]) -> Iterator[BriefLine]:

@@ -3,17 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from sessionmem.protocol.replies import Memory
-from sessionmemd.extract.lasting import AGENTS, USERS, repeats
+from sessionmemd.extract.lasting import MODELS, repeats
 from sessionmemd.extract.subjects import Subject
 from sessionmemd.memory.quote import Quote
 
 # So many of the likeliest quotations are compared with each other.
 _COMPARED = 120
 # A quotation with less chance of being worth it is not in the list, unless it is sure.
-_LEAST_OF_USERS, _LEAST_OF_AGENTS = 0.25, 0.35
+_LEAST_CHANCE = {"user": 0.25, "agent": 0.35}
 # So many of the latest statements with a word are tried for each line that has it.
 _PER_WORD = 60
 
@@ -21,12 +21,14 @@ _PER_WORD = 60
 class Line(Struct, frozen=True):
     """`quote` is the latest saying of a quotation. A pin or a model's line has none.
 
-    `later` is what the user has since said on its subject, oldest first.
+    `later` is what the user has since said on its subject, oldest first. `alike` is the number of
+    sessions with a quotation in much the same words.
     """
 
     memory: Memory
     quote: Quote | None = None
     later: tuple[Memory, ...] = ()
+    alike: int = 1
 
     @property
     def subject(self) -> Subject:
@@ -63,11 +65,11 @@ def likely(lines: list[Line]) -> list[Line]:
     chances = []
     repeated = repeats([(line.subject, line.sessions) for line in lines])
     for line, cues in zip(lines, repeated, strict=True):
-        model, least = (USERS, _LEAST_OF_USERS) if line.is_users else (AGENTS, _LEAST_OF_AGENTS)
-        if (quote := line.quote) and (
-            (chance := model.chance(quote.odds, cues)) >= least or quote.is_sure
-        ):
-            chances.append((chance, line))
+        speaker = "user" if line.is_users else "agent"
+        if quote := line.quote:
+            chance = MODELS[speaker].chance(quote.odds, cues)
+            if chance >= _LEAST_CHANCE[speaker] or quote.is_sure:
+                chances.append((chance, line))
     return [line for _, line in sorted(chances, key=lambda pair: -pair[0])]
 
 
@@ -79,7 +81,13 @@ def distinct(best_first: list[Line]) -> list[Line]:
         rivals = () if line.memory.kind == "fact" else kept
         if not any(line.subject.resembles(other.subject) for other in rivals):
             kept.append(line)
-    return [line for line in kept if line.memory.state == "current"]
+    return [_counted(line, best_first) for line in kept if line.memory.state == "current"]
+
+
+def _counted(line: Line, others: list[Line]) -> Line:
+    alike = (other for other in others[:_COMPARED] if line.subject.resembles(other.subject))
+    sessions = line.sessions.union(*(other.sessions for other in alike))
+    return structs.replace(line, alike=len(sessions))
 
 
 class LaterWords:

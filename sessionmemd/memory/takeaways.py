@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from sessionmem.protocol.replies import MemoryKind
 from sessionmemd.extract.item import USER_KINDS, Item
-from sessionmemd.extract.lasting import AGENTS, USERS, cues_of, is_plain, is_quotable
+from sessionmemd.extract.lasting import MODELS, cues_of, is_plain, is_quotable
 from sessionmemd.extract.rank import without_repeats
 from sessionmemd.extract.sentences import clip
 from sessionmemd.extract.state import ExtractorState
@@ -64,9 +64,9 @@ def take_away(state: ExtractorState) -> Takeaways:
 def _weighed(item: Item) -> Quote:
     cues = cues_of(item)
     if item.kind not in USER_KINDS:
-        return _quote(item, "trap", False, AGENTS.odds(cues))
+        return _quote(item, "trap", False, MODELS["agent"].odds(cues))
     kind: MemoryKind = "fact" if item.kind == "fact" else "decision"
-    return _quote(item, kind, is_plain(item, cues), USERS.odds(cues))
+    return _quote(item, kind, is_plain(item, cues), MODELS["user"].odds(cues))
 
 
 def _quote(item: Item, kind: MemoryKind, is_sure: bool = True, odds: float = 0.0) -> Quote:
