@@ -58,6 +58,8 @@ AGENTS = (
     Agent("codex", "Codex", program="codex"),
     Agent("pi", "pi", program="pi"),
     Agent("opencode", "OpenCode", program="opencode"),
+    Agent("gemini-cli", "Gemini CLI", program="gemini"),
+    Agent("copilot-cli", "Copilot CLI", program="copilot"),
 )
 
 

@@ -30,7 +30,7 @@ _SHELL_TOOL = re.compile(r"bash|shell|terminal|command|cmd|^(exec|execute|run|sh
 _REPORT_CHARS = 2_000_000
 _OWN_TOOL_NAMES = ("recall", "search_history", "read_history", "project_brief", "list_memories")
 # Our own tools, under any prefix that an agent gives them.
-_OWN_TOOL = re.compile(rf"(?:^|__|[.:/]|sessionmemd?_)(?:{'|'.join(_OWN_TOOL_NAMES)})$")
+_OWN_TOOL = re.compile(rf"(?:^|__|[.:/]|sessionmemd?[_-])(?:{'|'.join(_OWN_TOOL_NAMES)})$")
 _OWN_COMMAND = re.compile(
     r"(?:\S*/)?sessionmemd (?:search|blame|brief|memories|notes|show)\b(?:>&|[^;&\n])*+\s*"
 )

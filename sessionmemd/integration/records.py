@@ -3,6 +3,7 @@
     open/<source's name and hash>   a session that has not been seen to end, or to be stored
     open/<the same>.owed            what it has yet to be given
     told/<hash of a session name>   how much of the project's list it has been told
+    told/<hash of a source>.loss    the last compaction or rewind that took that away
     searches.json                   each agent's folder, and when it was searched for missed files
     <agent>.json                    when a turn last arrived, and the last problem
     setup.json                      what `setup --undo` can't tell from the files themselves
@@ -123,6 +124,18 @@ class Reader:
 
     def drop(self) -> None:
         _remove(self._file)
+
+
+def read_loss(source: Path) -> int | None:
+    return _read(_loss_file(source)).get("mark")
+
+
+def note_loss(source: Path, mark: int) -> bool:
+    return _write(_loss_file(source), {"mark": mark})
+
+
+def _loss_file(source: Path) -> Path:
+    return folder() / "told" / f"{crc32(os.fsencode(source)):08x}.loss"
 
 
 def forget_readers_in(folders: Sequence[str]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from sessionmemd.integration.wiring import SetupStep, WiringError
 from sessionmemd.system import sync_all
 
 _BYTE_ORDER_MARK = "\ufeff"
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+")|//.*|/\*[\s\S]*?\*/')
 
 
 def edit(file: Path, what: str, revise: Callable[[str], str]) -> list[SetupStep]:
@@ -78,6 +80,11 @@ def read_text(file: Path) -> str:
 
 def read_json(file: Path) -> dict[str, Any]:
     return parse_json(file, read_text(file))
+
+
+def read_commented_json(file: Path) -> dict[str, Any]:
+    """For settings that may have JavaScript's comments, and that we only read."""
+    return parse_json(file, _STRING_OR_COMMENT.sub(r"\1", read_text(file)))
 
 
 def parse_json(file: Path, text: str) -> dict[str, Any]:

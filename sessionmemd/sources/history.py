@@ -71,6 +71,10 @@ class History(ABC):
         """Return what else holds conversations' words, beside one of its `folders`."""
         return folder.parent.glob("*.jsonl")  # Most keep a list of all typed prompts there.
 
+    def title_record(self, file: Path) -> Fields | None:
+        """Return a record for `AgentFormat.title`, if the title is kept apart in any other way."""
+        return None
+
     def other_names(self, file: Path, identity: Identity) -> Iterable[str]:
         """Return the names under which `DaemonStore` may have stored the session already."""
         return ()

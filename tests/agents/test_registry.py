@@ -14,7 +14,8 @@ from tests.support.outside import ROOT
 
 PACKAGE = ROOT / "sessionmemd"
 # Our transcripts have pi's format, which messages and `export --format` call by that name.
-OWN_FORMAT = re.compile(r"pi (session )?file|as pi, OpenAI or Anthropic")
+# And a key's variable names the maker of a model, for whichever agent calls it.
+OTHER_SENSES = re.compile(r"pi (session )?file|as pi, OpenAI or Anthropic|\w+_API_KEY")
 
 
 def words_of_code(file):
@@ -41,7 +42,7 @@ def test_no_code_outside_its_folder_names_it(agent):
         if file != PACKAGE / "agents/__init__.py" and own not in file.parents
         if pattern.search(file.read_text())
         for line, text in words_of_code(file)
-        if pattern.search(OWN_FORMAT.sub("", text))
+        if pattern.search(OTHER_SENSES.sub("", text))
     ]
     assert found == []
 

@@ -170,6 +170,8 @@ def _identify(agent_format: AgentFormat, source: Source, modified: float) -> Ope
     identity = history.complete(path, agent_format.identify(read_records(), path.name))
     titles = history.titles_file(path)
     title_line = _last_line_with(str(titles), identity.id) if titles else b""
+    if title := history.title_record(path):
+        title_line = jsontext.encode(title)
     began = times[0] if times else modified
     git = next(iter(states), None)
     return Opening(agent_format, identity, began, first[0] if first else {}, title_line, git)

@@ -13,6 +13,7 @@ _PATIENCE_SECONDS = 60
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b]*(?:\a|\x1b\\))")
 # Agents take keys that come closer together than this for pasted text.
 _KEY_SECONDS = 0.15
+_IDLE_SECONDS = 1
 
 
 class Terminal:
@@ -35,6 +36,10 @@ class Terminal:
     def wait_for(self, text):
         """Spaces don't count, since a move of the cursor may stand for them."""
         self.wait_until(lambda: "".join(text.split()) in "".join(self.drawn.split()))
+
+    def wait_until_idle(self):
+        """An agent that is at work keeps a spinner turning."""
+        self.wait_until(lambda: not select.select([self._descriptor], [], [], _IDLE_SECONDS)[0])
 
     def press(self, keys):
         due = time.monotonic() + _KEY_SECONDS

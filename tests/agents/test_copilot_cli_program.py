@@ -1,0 +1,129 @@
+"""The real Copilot CLI, wired by the installed wheel."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.support.agents.copilot_cli import CopilotCli
+from tests.support.agents.model import calls, says
+from tests.support.agents.terminal import open_terminal
+from tests.support.agents.user import User
+from tests.support.records import CodexLog
+
+pytestmark = pytest.mark.slow
+
+RULE = "Always write prices in whole cents"
+DECISION = "We decided to use SQLite instead of Postgres, because the shop runs on one host."
+BRIEF, NOTES = "<sessionmemd-brief>", "<sessionmemd-notes>"
+
+
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory):
+    """It unpacks itself there."""
+    folder = tmp_path_factory.mktemp("copilot")
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def user(installed_python, cache):
+    """They have an earlier session in Codex."""
+    with User(installed_python) as user:
+        user.copilot = CopilotCli(user.home, user.home / "shop")
+        user.copilot.env = user.env | user.copilot.env | {"XDG_CACHE_HOME": str(cache)}
+        user.add_program("copilot", "exit 1")
+        user.run("setup", "--yes")
+        log = CodexLog(cwd=str(user.copilot.project))
+        log.turn(f"{RULE}. Why is the kiln test flaky?", "Two workers shared port 8125.")
+        with user.client() as client:
+            user.earlier = client.import_file(log.write(user.home / "earlier.jsonl")).session
+        yield user
+
+
+def said(user, name, role="user"):
+    with user.client() as client:
+        messages = client.session(name).messages()
+    return [message.text for message in messages if message.role == role and message.text]
+
+
+def test_brief_tools_subagent_and_compaction_of_a_session_that_is_resumed(user):
+    copilot, model = user.copilot, user.copilot.model
+    search = calls("sessionmemd-search_history", query="kiln flaky")
+    delegate = calls("task", agent_type="explore", name="n", description="d", prompt="Count files.")
+    model.script("Which database", search, delegate, says(DECISION))
+    model.script("Count files", says("Nine."))
+    session = copilot.run("Which database shall we use?", "--allow-all-tools")
+    sent = model.request_for("Which database")
+    assert (sent.count(BRIEF), RULE in sent) == (1, True)
+    assert "8125" in json.dumps(json.loads(sent)["messages"][2])
+    assert BRIEF not in model.request_for("Count files")
+
+    # It compacts in the background, and takes the summary up between two steps.
+    work = calls("bash", command="sleep 0.3", description="d")
+
+    def go_on(request):
+        if NOTES in json.dumps(request["messages"]) or len(model.exchanges) > 20:
+            return says("It is read.")
+        model.script("Read the log", go_on)
+        return work
+
+    model.script("Read the log", work.filling_the_context(), go_on)
+    model.script("summary of the conversation", says("Read the log, as we talked."))
+    copilot.resume(session, "Read the log.", "--allow-all")
+    first = next(json.dumps(each.request) for each in model.exchanges if each.cue == "Read the log")
+    assert first.count(BRIEF) == 1
+    before, notes = json.dumps(model.exchanges[-1].request["messages"]).split(NOTES)
+    assert ("we talked." in before, RULE in before) == (True, True)
+    assert ("SQLite" in before, "SQLite" in notes) == (False, True)
+
+    name = f"copilot-cli/{session}"
+    assert said(user, name) == ["Which database shall we use?", "Read the log."]
+    assert said(user, name, "assistant") == [DECISION, "It is read."]
+    with user.client() as client:
+        for words in "whole cents", "8125":
+            assert {hit.session for hit in client.search(words)} == {user.earlier}
+    (imported,) = json.loads(user.run("import", "--json").stdout)["imported"]
+    assert (imported["outcome"], imported.get("unknown", 0)) == ("unchanged", 0)
+    user.run("doctor")
+
+    shutil.rmtree(copilot.transcript(session).parent)
+    assert json.loads(user.run("resume", name, "--json").stdout)["outcome"] == "restored"
+    sent = copilot.sent_for("Go on.", f"--resume={session}")
+    assert (sent.count("we talked."), "Nine." in sent) == (1, False)
+    assert said(user, name) == ["Which database shall we use?", "Read the log.", "Go on."]
+
+
+def test_each_answer_is_stored_at_once_and_a_rewind_leaves_a_branch(user):
+    copilot = user.copilot
+    user.write(".copilot/config.json", json.dumps({"trustedFolders": [str(user.home)]}))
+    search = calls("sessionmemd-search_history", query="kiln")  # It does not ask about this one.
+    copilot.model.script("Use Kafka", search, says("Kafka it is."))
+    copilot.model.script("Use Redis", says("Redis it is."))
+    with open_terminal(copilot, "-i", "Use Kafka") as terminal, user.client() as client:
+
+        def answers():
+            rows = client.list_sessions(agent="copilot-cli").sessions
+            return [text for row in rows for text in said(user, row.session, "assistant")]
+
+        terminal.wait_until(lambda: answers() == ["Kafka it is."])
+        terminal.wait_until_idle()
+        terminal.enter("/rewind")
+        terminal.wait_for("Select")
+        terminal.press("\r")
+        terminal.wait_for("Conversation only")
+        terminal.press("\r")
+        terminal.wait_for("Rewound")
+        terminal.press("\x15")  # The old prompt is offered for editing.
+        terminal.enter("Use Redis")
+        terminal.wait_until(lambda: answers() == ["Redis it is."])
+        assert client.search("Kafka", all_branches=True)
+    sent = copilot.model.request_for("Use Redis")
+    assert (sent.count(BRIEF), "Kafka" in sent) == (1, False)
+
+
+def test_hand_over(user):
+    handed = json.loads(user.run("resume", user.earlier, "--in", "copilot", "--json").stdout)
+    sent = user.copilot.sent_for("Go on.", *handed["command"][1:])
+    assert ("8125" in sent, RULE in sent, BRIEF in sent) == (True, True, False)
+    assert said(user, handed["session"]) == ["Go on."]
