@@ -70,6 +70,7 @@ class Activity(Struct):
     waiting: dict[str, Waiting] = {}
     names: Names = field(default_factory=Names)
     commands: Commands = field(default_factory=Commands)
+    # The id of the latest call, unless the user made that.
     last_call: str = ""
     last_step: Item | None = None
     # No command has built, tested or run anything since the last change.
@@ -100,9 +101,11 @@ class Activity(Struct):
         self.names.offset += len(call.command) + sum(len(use.text) for use in call.files)
         process = as_fields(call.arguments).get("session_id")
         waiting = self.waiting.pop(f"process {process!s:.40}", None) or self._read(moment, call)
-        self.last_call = call.id[-_ID_CHARS:]
-        self.last_step = moment.item("remark", _describe(waiting), lead="Last call, no result yet:")
-        self._await(self.last_call, waiting)
+        key = call.id[-_ID_CHARS:]
+        self.last_call = "" if call.by_user else key
+        lead = "The user ran:" if call.by_user else "Last call, no result yet:"
+        self.last_step = moment.item("remark", _describe(waiting), lead=lead)
+        self._await(key, waiting)
 
     def see_result(self, moment: Moment, result: ToolResult) -> list[Item]:
         self.names.offset += len(result.text)

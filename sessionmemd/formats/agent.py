@@ -38,6 +38,8 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     cost_since: float | None = None
     # Of a running total, each model's share. Of a response, what else it spent, as on an advisor.
     parts: tuple["Usage", ...] = ()
+    # The part of `cache_write` that is kept for an hour, at a higher price.
+    hour_cache_write: int = 0
 
     @property
     def total(self) -> int:

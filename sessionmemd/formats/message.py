@@ -45,11 +45,22 @@ class Message(Struct, frozen=True):
     # A script sent this prompt. It is the session's request, but no person's word: it sets no rule,
     # and what follows it is not where anyone's work stopped.
     by_script: bool = False
+    # A person typed this and no more, such as `/simplify`. `text` is what the harness made of it.
+    slash_command: str = ""
+    # The person stopped the agent: in this message if it is the model's, and else just before it.
+    is_interrupted: bool = False
+    # What the model's API answered, if the request failed.
+    error: str = ""
 
     @property
     def is_silent(self) -> bool:
         """Whether it says nothing at all, like an agent's bookkeeping."""
         return not (self.text or self.thinking or self.calls or self.results or self.images)
+
+    @property
+    def broke_off(self) -> bool:
+        """Whether the agent's turn ended early. The calls of such a message were never run."""
+        return self.is_interrupted or bool(self.error)
 
     def full_text(self) -> str:
         """Return the prose, the string arguments of the calls, and the results."""

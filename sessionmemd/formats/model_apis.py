@@ -6,7 +6,7 @@ to those. The shape tells them apart. No JSON value raises, and an unknown shape
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sessionmem.protocol.replies import Role
 from sessionmemd.formats.fields import (
@@ -21,7 +21,7 @@ from sessionmemd.formats.fields import (
 )
 from sessionmemd.formats.message import Message
 from sessionmemd.formats.tools import ToolCall, ToolResult, read_call, read_result
-from sessionmemd.formats.wrappers import is_own_output, split_wrappers
+from sessionmemd.formats.wrappers import is_interruption, is_own_output, split_wrappers
 
 Splitter = Callable[[str], tuple[str, list[str]]]
 """Parts one block of a user's message into the person's words and the harness's."""
@@ -81,6 +81,7 @@ def _read_turn(entry_id: str, fields: Fields, split: Splitter) -> Message:
     text, injected = content.text(), ""
     if role == "user":
         role, text, injected = _find_speaker(content, split)
+    by_harness, stop = role in ("injected", "system"), fields.get("stopReason")
     return Message(
         entry_id,
         role,
@@ -91,7 +92,9 @@ def _read_turn(entry_id: str, fields: Fields, split: Splitter) -> Message:
         content.images,
         injected=injected,
         unknown_shape=content.guessed,
-        is_own=role in ("injected", "system") and is_own_output(text),
+        is_own=by_harness and is_own_output(text),
+        is_interrupted=stop == "aborted" or is_interruption(text if by_harness else injected),
+        error=(text_field(fields, "errorMessage") or "Unknown error") if stop == "error" else "",
     )
 
 
@@ -128,6 +131,8 @@ def _read_item(entry_id: str, item: Fields) -> Message:
         keys = ("action", "actions", "operation", "arguments", "queries", "code", "revised_prompt")
         arguments = next((item[key] for key in keys if item.get(key)), None)
         call = read_call(call_id, kind.removesuffix("_call"), arguments)
+    if "call_id" not in item:
+        call = replace(call, is_hosted=True)
     # A hosted tool's item holds its own result.
     answer = text_field(item, "output", "error")
     results = (read_result(call_id, answer, bool(item.get("error"))),) if answer else ()

@@ -1,5 +1,6 @@
 """Our own entries, which have pi's format: what they add to the shapes of the model APIs."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,7 +18,15 @@ from sessionmemd.formats.fields import (
 )
 from sessionmemd.formats.message import Message
 from sessionmemd.formats.model_apis import read_api_message
-from sessionmemd.formats.tools import ToolResult, is_own_tool, read_call, read_result
+from sessionmemd.formats.tools import (
+    ToolResult,
+    is_own_tool,
+    read_call,
+    read_result,
+    read_user_command,
+)
+
+_SKILL = re.compile(r'<skill name="([^"]+)"')
 
 
 class NativeFormat(AgentFormat):
@@ -61,7 +70,10 @@ def read(entry_id: str, fields: Fields) -> Message:
             return structs.replace(read_api_message(entry_id, fields), is_own=True)
         case "user" if fields.get("byScript") is True:
             return structs.replace(read_api_message(entry_id, fields), by_script=True)
-    return read_api_message(entry_id, fields)
+    message = read_api_message(entry_id, fields)
+    if message.role == "injected" and (skill := _SKILL.match(message.text)):
+        return structs.replace(message, slash_command=f"/skill:{skill[1]}")
+    return message
 
 
 def usage(entry: Fields) -> Usage | None:
@@ -84,7 +96,7 @@ def usage(entry: Fields) -> Usage | None:
 def _read_user_command(entry_id: str, fields: Fields) -> Message:
     if fields.get("excludeFromContext"):
         return Message(entry_id, "injected")
-    call = read_call(entry_id, "bash", {"command": text_field(fields, "command")})
+    call = read_user_command(entry_id, text_field(fields, "command"))
     failed = bool(fields.get("exitCode") or fields.get("cancelled"))
     result = read_result(entry_id, text_field(fields, "output"), failed)
     return Message(entry_id, "injected", calls=(call,), results=(result,))

@@ -6,7 +6,7 @@ A tool is told by its name and the shape of its arguments. No JSON value raises.
 import functools
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from sessionmemd.formats.fields import Fields, as_fields, decode_object, strings_in, text_field
@@ -47,6 +47,9 @@ _FAILURE = re.compile(
     r"|^(?:Exit code:?|Process exited with code) -?[1-9]",
     re.MULTILINE,
 )
+_DECLINED = re.compile(
+    r"The user doesn't want to|Permission for this tool use was denied|rejected by user"
+)
 _NAME_CHARS = 200
 
 
@@ -86,6 +89,10 @@ class ToolCall:
     task: TodoStep | None = None
     nested: bool = False
     is_own: bool = False
+    # A person ran it, as with `!ls`.
+    by_user: bool = False
+    # The model's provider ran it, so no result need follow.
+    is_hosted: bool = False
 
     def text(self, omit: re.Pattern[str] | None = None) -> str:
         """Return the string arguments, except under keys that `omit` matches."""
@@ -103,6 +110,11 @@ class ToolResult:
 
 def is_own_tool(name: str) -> bool:
     return _OWN_TOOL.search(name[-_NAME_CHARS:]) is not None
+
+
+def was_declined(result: ToolResult) -> bool:
+    """Tell whether the call was not allowed to run."""
+    return result.is_error and _DECLINED.search(result.text, 0, _NAME_CHARS) is not None
 
 
 def read_result(call_id: str, text: str, failed: object) -> ToolResult:
@@ -141,6 +153,10 @@ def read_call(call_id: str, name: str, arguments: object) -> ToolCall:
             task=TodoStep(text_field(fields, "subject"), text_field(fields, "status"), task_id)
         )
     return call(is_own=is_own_tool(name))
+
+
+def read_user_command(call_id: str, command: str) -> ToolCall:
+    return replace(read_call(call_id, "bash", {"command": command}), by_user=True)
 
 
 def _text_of(arguments: object, omit: re.Pattern[str] | None = None) -> str:

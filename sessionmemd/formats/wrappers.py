@@ -32,6 +32,7 @@ _METADATA_BLOCK = re.compile(
 _WHOLLY_INJECTED = re.compile(
     r"\s*(?:\[Request interrupted by user[ \w]{0,40}\]\s*\Z|# AGENTS\.md instructions\b)"
 )
+_INTERRUPTION = re.compile(r"\s*(?:\[Request interrupted by user|<turn_aborted>)")
 # Editors put the open files and the selection before this heading.
 _REQUEST_HEADING = re.compile(r"(?m)^## My request(?: for \w+)?:")
 _OWN_TAG = re.compile(r"(?:<|\\u003c)sessionmemd[\w-]{0,20}(?:[ >]|\\u003e)")
@@ -43,6 +44,11 @@ _MOST_WRAPPERS = 64
 def is_own_output(text: str) -> bool:
     """Tell whether `text` is a brief, notes or a tool's answer that sessionmemd gave an agent."""
     return _OWN_TAG.search(text, 0, _OWN_TAG_REACH) is not None
+
+
+def is_interruption(injected: str) -> bool:
+    """Tell whether a harness's text is its notice that the person stopped the agent."""
+    return _INTERRUPTION.match(injected) is not None
 
 
 def split_wrappers(text: str, names: re.Pattern[str] = _LIKELY) -> tuple[str, list[str]]:

@@ -36,7 +36,7 @@ def _ending(state: ExtractorState) -> Iterator[tuple[Item, str]]:
     if told and (asked or not said):
         reply = [item for item in told if item.clock == told[-1].clock]
         yield reply[0], f"Agent: “{_abridge(reply)}”"
-    if step := state.unfinished_step():
+    if state.activity.last_call and (step := state.unfinished_step()):
         yield step, f"The record ends in mid-turn. {step.statement()}"
     if steps := [item for item in state.open_steps() if item.turn >= state.turn - _FRESH_TURNS]:
         listed = "; ".join(clip(item.text, 100) for item in steps[:_OPEN_STEPS])

@@ -1,7 +1,7 @@
 """A session's *ledger*: what each of its API responses spent, in the file `usage.jsonl`.
 
     {"version":2}
-    [key, time, model, input, output, cache_read, cache_write, cost, since, parts]   for each charge
+    [key, time, model, input, output, ...]   for each charge: the fields of `Charge`
 
 The file is disposable, and is written with the session's row in the catalog. The row holds its
 checksum, so one that is missing, damaged or out of step reads as "none".
@@ -47,6 +47,7 @@ class Charge(Struct, array_like=True, omit_defaults=True, gc=False):
     cost: float | None = None
     since: float | None = None
     parts: "list[Charge]" = []
+    hour_cache_write: int = 0
 
     @property
     def tokens(self) -> int:
@@ -104,7 +105,8 @@ def _charges_for(usage: Usage) -> Iterator[Charge]:
 
 def _charge(usage: Usage, time: float | None) -> Charge:
     tokens = usage.input, usage.output, usage.cache_read, usage.cache_write
-    return Charge(_hashed(usage.key), time, usage.model[:_MODEL_CHARS], *tokens, usage.cost)
+    key, model = _hashed(usage.key), usage.model[:_MODEL_CHARS]
+    return Charge(key, time, model, *tokens, usage.cost, hour_cache_write=usage.hour_cache_write)
 
 
 def _hashed(key: str) -> int:

@@ -16,14 +16,17 @@ from sessionmemd.sessions import catalog_row, ledger
 from sessionmemd.sessions.catalog import Catalog, Filter
 from sessionmemd.sessions.catalog_row import Row
 from sessionmemd.sessions.ledger import Charge
+from sessionmemd.sessions.prices import Lot, Tariff, estimate
 from sessionmemd.sessions.registry import Registry
 from sessionmemd.sessions.running_totals import Account, increases
 from sessionmemd.sessions.session import NoSession
 from sessionmemd.storage.pacing import Pacer
+from sessionmemd.workers.pool import Job, Workers
 
 # Every time zone's days start at a quarter hour, so a client can add these up to its own.
 _SLOT_SECONDS = 900
 _BATCH = 500
+_PRICED_AT_ONCE = 2000
 
 Span: TypeAlias = tuple[float, float]
 """The first and last times of which a running total has the cost."""
@@ -63,6 +66,7 @@ async def report_usage(
         if name in admitted:
             tally.add(admitted[name], charges, [])
         await pacer.yield_if_due()
+    await tally.estimate(registry.workers)
     return tally.report()
 
 
@@ -127,6 +131,7 @@ class _Tally:
         self._first = request.from_time if request.from_time is not None else float("-inf")
         self._last = request.to_time if request.to_time is not None else float("inf")
         self._sums: dict[str | float | None, UsageRow] = defaultdict(UsageRow)
+        self._unpriced: dict[tuple[str | float | None, Tariff], Lot] = {}
 
     def add(self, row: Row, charges: list[Charge], priced: list[Span]) -> None:
         keys = {"project": row.project, "agent": row.agent, "session": row.name}
@@ -150,6 +155,18 @@ class _Tally:
                 sums.cost_total = (sums.cost_total or 0) + charge.cost
             elif not (priced and any(start <= when <= end for start, end in priced)):
                 sums.unpriced_tokens += tokens
+                tariff = Tariff.of(charge, when)
+                self._unpriced.setdefault((key, tariff), Lot(tariff)).add(charge)
+
+    async def estimate(self, workers: Workers) -> None:
+        unpriced = [(self._sums[key], lot) for (key, _), lot in self._unpriced.items()]
+        for start in range(0, len(unpriced), _PRICED_AT_ONCE):
+            batch = unpriced[start : start + _PRICED_AT_ONCE]
+            costs = await workers.run(Job("prices", None), estimate, [lot for _, lot in batch])
+            for (sums, lot), cost in zip(batch, costs, strict=True):
+                if cost is not None:
+                    sums.cost_estimate = round((sums.cost_estimate or 0) + cost, 9)
+                    sums.estimated_tokens += lot.tokens
 
     def report(self) -> UsageReport:
         for key, sums in self._sums.items():

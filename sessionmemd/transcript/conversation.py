@@ -39,15 +39,24 @@ def messages_at(
 ) -> Iterator[tuple[int, Message]]:
     """Yield what the entries say after `edits`, leaving out those that say nothing.
 
-    A compaction gives its summary. A result is marked as our own if its call was.
+    A compaction gives its summary.
     """
+    for position, message in readings_at(reader, positions, edits):
+        if message.role == "summary" or not message.is_silent:
+            yield position, filtered(message, hide)
+
+
+def readings_at(
+    reader: Reader, positions: Iterable[int], edits: Mapping[int, int]
+) -> Iterator[tuple[int, Message]]:
+    """Yield every message, unfiltered. A result is marked as our own if its call was."""
     own_calls: set[str] | None = None
     for position in positions:
         if own_calls is None:
             own_calls = _own_calls_before(reader, position)
         text = entry_at(reader, position, edits)
         message = interpret_entry(text) if text else None
-        if message is None or (message.is_silent and message.role != "summary"):
+        if message is None:
             continue
         if message.id != reader.tree.ids[position]:
             message = msgspec.structs.replace(message, id=reader.tree.ids[position])
@@ -59,7 +68,7 @@ def messages_at(
             message = msgspec.structs.replace(message, results=tuple(marked))
         # Some applications give every call the same id.
         own_calls.difference_update(result.call_id for result in message.results)
-        yield position, filtered(message, hide)
+        yield position, message
 
 
 def entry_at(reader: Reader, position: int, edits: Mapping[int, int]) -> bytes | None:

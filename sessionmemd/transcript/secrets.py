@@ -14,7 +14,7 @@ from sessionmemd.masking.echoes import secrets_in, secrets_told
 
 def secrets_of(message: Message) -> set[str]:
     """Return the secrets that an unfiltered message gives away."""
-    texts = [message.text, message.thinking, message.injected, message.approved_plan]
+    texts = [message.text, message.thinking, message.injected, message.approved_plan, message.error]
     texts += [result.text for result in message.results]
     texts += [call.command for call in message.calls]
     found = secrets_in([*texts, *(call.arguments for call in message.calls)])
@@ -41,6 +41,8 @@ def filtered(message: Message, hide: Filter) -> Message:
         thinking=text(message.thinking),
         injected=text(message.injected),
         approved_plan=text(message.approved_plan),
+        slash_command=text(message.slash_command),
+        error=text(message.error),
         answers=tuple(Answer(text(each.question), text(each.answer)) for each in message.answers),
         calls=tuple(_filtered_call(call, hide, text) for call in message.calls),
         results=tuple(dataclasses.replace(each, text=text(each.text)) for each in message.results),

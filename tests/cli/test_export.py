@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from sessionmemd.cli.export.document import Document, Speech
 from sessionmemd.cli.export.markdown import render_markdown
 from sessionmemd.cli.export.page import render_page
-from tests.support.entries import assistant, compaction, result, user
+from tests.support.entries import aborted, assistant, compaction, result, user
 from tests.support.records import ClaudeLog, CodexLog
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -57,7 +57,7 @@ def test_notes_are_made_and_each_citation_leads_to_its_message(export, chat):
 
     shown = export(chat.name)
 
-    links = {link[1:] for link in shown.values("href") if link.startswith("#")}
+    links = {link[1:] for link in shown.values("href") if link.startswith("#")} - {"top"}
     assert f"entry-{first}" in links
     assert links <= set(shown.values("id"))
     assert len(shown.values("id")) == len(set(shown.values("id")))
@@ -101,6 +101,43 @@ def test_what_was_edited_out_or_forgotten_is_not_shared_even_as_the_title(export
 def test_an_edit_is_a_diff(export, chat, tool, arguments):
     chat.append_many([assistant(calls=[("c", tool, arguments)]), result("c")])
     assert re.search(r"(?s)a\.py.*-old\n\+new\n\s*ok", export(chat.name).text)
+
+
+def test_edits_are_listed_by_file_and_one_that_never_ran_counts_no_lines(export, chat):
+    edit = {"path": "src/a.py", "oldText": "old", "newText": "new\nnewer"}
+    calls = [("e", "edit", edit), ("s", "bash", {"command": "sed -i s/x/y/ b.py"})]
+    calls += [(f"r{n}", "read", {"path": "c.py"}) for n in range(2)]
+    chat.append(assistant("Editing.", calls, id="made"))
+    chat.append_many([*(result(call[0]) for call in calls), aborted("", calls[:1], id="unmade")])
+
+    shown = export(chat.name)
+
+    top, _, conversation = shown.text.rpartition("Conversation")
+    assert re.search(r"(?s)Files edited.*b\.py.*src/a\.py.*never ran.*only read.*c\.py", top)
+    assert re.search(r"(?s)#part2-entry-made.*#entry-unmade.*Conversation", shown.html)
+    assert "Changed a.py, b.py" in conversation
+    assert "+2" not in conversation.rpartition("ok")[2]
+
+
+def test_the_top_tells_what_was_asked_decided_and_how_it_ended_by_one_clock(cli, name, tmp_path):
+    log = ClaudeLog(name)
+    log.user("Please find out why the export is slow.")
+    log.call("q", "AskUserQuestion")
+    log.result("q", "", toolUseResult={"questions": [], "answers": {"Which fix?": "An index"}})
+    log.assistant("Fixed in [PR 7](https://host.invalid/pr), which changes [a.py](/work/a.py:3).")
+    cli("import", log.write(tmp_path / "one.jsonl"))
+
+    for file_format in ("html", "markdown"):
+        arguments = ("export", f"claude-code/{name}", "--format", file_format)
+        printed = cli.start(*arguments, env={"TZ": "PST8"}, text=True).communicate()[0]
+        shown = Shown(printed, file_format)
+
+        top = " ".join(shown.text.rpartition("Conversation")[0].split())
+        assert re.search("was asked.*slow.*was decided.*An index.*it ended.*PR 7, which", top)
+        assert "01:00 PST" in top
+        assert set(re.findall(r"\d\d:\d\d", shown.text)) == {"01:00"}
+        assert "](" not in top
+        assert shown.values("href").count("https://host.invalid/pr") > 1
 
 
 def test_the_agents_own_files_give_diffs_and_answers(cli, export, name, tmp_path):
@@ -207,7 +244,9 @@ markup = st.lists(st.sampled_from([*PIECES.split("|"), "|", "|-|"]), max_size=14
 @given(texts=st.lists(markup, min_size=30, max_size=30))
 def test_no_text_becomes_html_or_an_image_or_leaves_its_message(file_format, kind, texts):
     shown = render(kind, texts, file_format)
-    assert not {tag for tag, _ in shown.tags} & {"script", "img", "details"}
+    tags = [tag for tag, _ in shown.tags]
+    assert not {"script", "img"}.intersection(tags)
+    assert tags.count("details") == 1  # The list of turns.
     assert not any(link.startswith("javascript") for link in shown.values("href"))
     last = "</blockquote>\n<h3>Last</h3>" if file_format == "markdown" else "<b>Last</b>"
     assert last in shown.html

@@ -51,6 +51,55 @@ def test_a_fork_counts_only_what_it_added(cli, own):
     assert sums(cli, *project, "--by", "session") == {fork.name: (120, 1.25)}
 
 
+def test_a_cost_that_was_not_recorded_is_estimated_apart(cli, own):
+    chat, *project = own
+    spend(chat, 1, 1000, 9.0, model="claude-sonnet-4-5")
+    spend(chat, 2, 100_000, model="claude-sonnet-4-5")
+    spend(chat, 2, 50_000, model="anthropic/claude-sonnet-4.5")
+    spend(chat, 2, 7, model="home-made")
+    spend(chat, 3, 7, model="home-made")
+
+    shown = cli("usage", *project)
+
+    # Its input costs $3 for a million tokens.
+    assert [line.split()[5:7] for line in shown.stdout.splitlines()] == [
+        *(["COST", "ESTIMATE"], ["$9.00", "-"], ["-", "~$0.45+"], ["unknown", "-"]),
+        ["$9.00", "~$0.45+"],
+    ]
+    assert "at API prices" in shown.stderr
+    total = cli.json("usage", *project)["total"]
+    assert (total["cost_total"], total["cost_estimate"]) == (9.0, 0.45)
+    assert (total["unpriced_tokens"], total["estimated_tokens"]) == (150_014, 150_000)
+
+
+def test_many_short_prompts_do_not_pay_the_price_of_a_long_one(cli, own):
+    chat, *project = own
+    for day, tokens in ((1, 199_999), (1, 200_000), (2, 200_000), (2, 200_001)):
+        spend(chat, day, tokens, model="gemini-2.5-pro")
+
+    estimates = [row["cost_estimate"] for row in cli.json("usage", *project)["rows"]]
+
+    # A million tokens cost $1.25, and $2.50 in a prompt of over 200,000.
+    assert estimates == pytest.approx([0.5, 0.75], abs=1e-5)
+
+
+def test_cached_tokens_are_estimated_at_their_own_prices(cli, name, tmp_path):
+    log = ClaudeLog(name)
+    log.user("Hello")
+    log.assistant("Hello")
+    usage = {"input_tokens": 1000, "output_tokens": 2000, "cache_read_input_tokens": 100_000}
+    usage |= {"cache_creation_input_tokens": 30_000}
+    usage |= {"cache_creation": {"ephemeral_1h_input_tokens": 20_000}}
+    log.records[-1]["message"] |= {"model": "claude-opus-4-5", "usage": usage}
+    cli("import", log.write(tmp_path / "one.jsonl"))
+
+    rows = cli.json("usage", "--by", "session")["rows"]
+
+    # For a million: $5 in, $25 out, $0.50 to read the cache, $6.25 to write it or $10 for an hour.
+    [estimate] = [row["cost_estimate"] for row in rows if row["key"] == f"claude-code/{name}"]
+    assert estimate == pytest.approx(0.005 + 0.05 + 0.05 + 0.0625 + 0.2)
+
+
 def test_unknown_cost_is_not_zero_and_a_partial_sum_says_so(cli, own):
     chat, *project = own
     spend(chat, 1, 2_000_000, 44.59458600000003)
@@ -66,7 +115,7 @@ def test_unknown_cost_is_not_zero_and_a_partial_sum_says_so(cli, own):
     ]
     assert [row[6].count("█") for row in rows[:3]] == [29, 14, 0]
     assert max(map(cell_len, shown.stdout.splitlines())) <= 80
-    assert "no cost for 1.00M of the tokens" in shown.stderr
+    assert "No price is known for 1.00M of the tokens" in shown.stderr
     assert cli.json("usage", *project)["total"]["unpriced_tokens"] == 1_000_000
 
 

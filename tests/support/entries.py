@@ -24,6 +24,12 @@ def assistant(text="", calls=(), tokens=None, **fields):
     return {"type": "message", "message": message, **fields}
 
 
+def aborted(text="", calls=(), **fields):
+    entry = assistant(text, calls, **fields)
+    entry["message"] |= {"stopReason": "aborted", "errorMessage": "Request was aborted."}
+    return entry
+
+
 def result(call_id, text="ok", is_error=False, **fields):
     content = [{"type": "text", "text": text}]
     message = {"role": "toolResult", "toolCallId": call_id, "content": content, "isError": is_error}

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 from msgspec import field
 from msgspec.structs import replace
 
+from sessionmemd.agents.claude_code.commands import find_command
 from sessionmemd.agents.claude_code.terminals import Terminals
 from sessionmemd.agents.claude_code.usage import read_response, read_running_total
 from sessionmemd.formats.agent import (
@@ -300,6 +301,8 @@ def _identify(first: Fields, cwd: str, file_stem: str) -> Identity:
 def _read_assistant(entry_id: str, record: Fields) -> Message:
     fields = as_fields(record.get("message"))
     message = read_api_message(entry_id, {**fields, "role": "assistant"})
+    if record.get("isApiErrorMessage"):
+        return replace(message, role="injected", error=message.text)
     return replace(message, role="injected") if fields.get("model") == _SYNTHETIC_MODEL else message
 
 
@@ -330,7 +333,7 @@ def _read_prompt(entry_id: str, content: object, facts: Fields) -> Message:
     by_harness = facts.get("isMeta") or facts.get("promptSource") == "system"
     if by_harness or facts.get("isSidechain") or origin not in ("", "human"):
         return message.as_injected()
-    return message
+    return find_command(message) if message.role == "injected" else message
 
 
 def _split_command(text: str) -> tuple[str, list[str]]:

@@ -30,7 +30,9 @@ def read_response(record: Fields) -> Usage | None:
         for number, step in enumerate(map(as_fields, as_list(spent.get("iterations"))))
         if step.get("type") in _SIDE_STEPS
     )
-    return Usage(key, model, *_api_counts(spent), number_field(record, "costUSD"), parts=parts)
+    cost = number_field(record, "costUSD")
+    for_an_hour = count_field(as_fields(spent.get("cache_creation")), "ephemeral_1h_input_tokens")
+    return Usage(key, model, *_api_counts(spent), cost, parts=parts, hour_cache_write=for_an_hour)
 
 
 def read_running_total(record: Fields) -> Usage:

@@ -13,6 +13,7 @@ from dataclasses import replace
 from msgspec import Struct, field, structs
 
 from sessionmemd.agents.codex import goals
+from sessionmemd.agents.codex.directives import without_directives
 from sessionmemd.formats.agent import (
     AgentFormat,
     Author,
@@ -40,7 +41,15 @@ from sessionmemd.formats.fields import (
 )
 from sessionmemd.formats.message import Answer, Message
 from sessionmemd.formats.model_apis import content_text, read_api_message
-from sessionmemd.formats.tools import Action, FileUse, ToolCall, is_own_tool, read_call, read_result
+from sessionmemd.formats.tools import (
+    Action,
+    FileUse,
+    ToolCall,
+    is_own_tool,
+    read_call,
+    read_result,
+    read_user_command,
+)
 from sessionmemd.formats.wrappers import is_conductors, split_known_wrappers, split_wrappers
 
 _BOOKKEEPING = re.compile(
@@ -57,6 +66,9 @@ _HARNESS_TEXT = re.compile(
     r"|This session is being continued from a previous conversation|\s*<codex_delegation>"
 )
 _CWD = re.compile(r"<cwd>([^<\n]+)</cwd>|Current working directory: ([^\n]+)")
+_USER_COMMAND = re.compile(
+    r"<user_shell_command>\s*+<command>(.*?)</command>\s*+<result>\n?(.*)", re.DOTALL
+)
 _SCRIPT_CALL = re.compile(r"\btools\.(\w+)")
 _PAGING = ("history_mode", "history_base", "subagent_history_start_ordinal")
 # So Codex names the turns, and marks the tools' results, that it has copied from another agent.
@@ -439,11 +451,17 @@ def _read_item(entry_id: str, item: Fields) -> Message:
     message = read_api_message(
         entry_id, item, lambda text: ("", [text]) if _HARNESS_TEXT.match(text) else split(text)
     )
-    if kinds and not is_typed and "unknown" not in kinds:
-        return message.as_injected()
     if message.role == "assistant" and message.text.startswith(_IMPORTED_RESULT):
         failed = message.text.startswith(f"{_IMPORTED_RESULT}: error")
         return Message(entry_id, "tool", results=(read_result("", message.text, failed),))
+    if message.role == "assistant":
+        return structs.replace(message, text=without_directives(message.text))
+    if message.role == "injected" and (ran := _USER_COMMAND.match(message.text)):
+        call = read_user_command(entry_id, ran[1].strip())
+        result = read_result(entry_id, ran[2].rpartition("</result>")[0], None)
+        return Message(entry_id, "injected", calls=(call,), results=(result,))
+    if kinds and not is_typed and "unknown" not in kinds:
+        return message.as_injected()
     if item.get("type") == "function_call_output":
         return _hear_answers(message, text_field(item, "output"))
     return message

@@ -1,7 +1,7 @@
 """The commands that read a conversation: `show` and `tree`."""
 
 from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, islice
 
 import click
 
@@ -48,7 +48,7 @@ def show(
     from sessionmemd.cli.following import follow_entries
     from sessionmemd.cli.hiding import mask_entries
     from sessionmemd.cli.snapshot import Snapshot, ask_raw
-    from sessionmemd.cli.views.conversation import draw_briefly, draw_fully
+    from sessionmemd.cli.views.conversation import draw_briefly, draw_fully, find_unanswered
     from sessionmemd.cli.views.entry import read_entry
     from sessionmemd.masking import EXACT
 
@@ -80,13 +80,15 @@ def show(
     if no_mask:
         entries = (read_entry(text, EXACT) for text in chain(texts, news))
     just_shown: tuple[str | None, ...] = ()
-    for entry in entries:
+    stored = list(islice(entries, len(texts)))
+    unanswered = find_unanswered(stored, is_whole=not (entry_id or leaf or follow))
+    for entry in chain(stored, entries):
         if just_shown and entry.parent not in just_shown:
             run.out.line((f"── a branch from {entry.parent or 'the start'}", "yellow"))
         if context and entry.id == entry_id:
             run.out.line(("── the entry that you asked for", "bold yellow"))
         draw = draw_fully if full or entry.id == entry_id else draw_briefly
-        draw(run.out, entry)
+        draw(run.out, entry, unanswered)
         just_shown = (entry.id, entry.target) if entry.kind == "leaf" else (entry.id,)
 
 

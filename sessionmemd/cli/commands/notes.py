@@ -1,5 +1,7 @@
 """The commands on what a session remembers: `notes` and `compact`."""
 
+import time
+
 import click
 from msgspec import UNSET
 
@@ -37,6 +39,8 @@ def notes(run: Invocation, session: str, refresh: bool, leaf: str | None) -> Non
         remark("This branch has no notes." if leaf else "There is nothing to take notes on yet.")
     else:
         draw_notes(run.out, found.notes)
+        if time.localtime().tm_gmtoff:
+            remark("The notes tell times in UTC, as the model reads them.")
         if not leaf and found.through != chat.describe().leaf:
             remark(f"These notes go as far as entry {found.through}; --refresh adds the rest.")
 

@@ -28,8 +28,8 @@ from sessionmemd.cli.views.usage import draw_usage
 def usage(run: Invocation, by: Grouping | Literal["day"], filters: Filters) -> None:
     """Add up the tokens and the cost that agents recorded.
 
-    History that a fork or a resumed session has copied counts once. No price list is used: a cost
-    that the agent did not record is unknown.
+    History that a fork or a resumed session has copied counts once. Where an agent recorded no
+    cost, it is estimated at API prices, and shown apart.
     """
     rows = run.client.usage("time" if by == "day" else by, **filters)
     if by == "day":
@@ -54,7 +54,6 @@ def _by_local_day(quarter_hours: Iterable[UsageRow]) -> list[UsageRow]:
 
 
 def _add_up(key: str | None, rows: list[UsageRow]) -> UsageRow:
-    costs = [row.cost_total for row in rows if row.cost_total is not None]
     return UsageRow(
         key=key,
         input_tokens=sum(row.input_tokens for row in rows),
@@ -62,6 +61,13 @@ def _add_up(key: str | None, rows: list[UsageRow]) -> UsageRow:
         cache_read_tokens=sum(row.cache_read_tokens for row in rows),
         cache_write_tokens=sum(row.cache_write_tokens for row in rows),
         total_tokens=sum(row.total_tokens for row in rows),
-        cost_total=round(sum(costs), 9) if costs else None,
+        cost_total=_add_costs(row.cost_total for row in rows),
         unpriced_tokens=sum(row.unpriced_tokens for row in rows),
+        cost_estimate=_add_costs(row.cost_estimate for row in rows),
+        estimated_tokens=sum(row.estimated_tokens for row in rows),
     )
+
+
+def _add_costs(costs: Iterable[float | None]) -> float | None:
+    known = [cost for cost in costs if cost is not None]
+    return round(sum(known), 9) if known else None

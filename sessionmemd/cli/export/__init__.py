@@ -4,7 +4,7 @@
     composing.py      from those to a Document; start here
     document.py       what both formats show, as plain data
     steps.py          a tool call as a line and its panels, with diffs for edits
-    cited_notes.py    the notes, with the message that each citation names
+    cited_notes.py    the notes as a summary, with a link for each citation
     excerpt.py        drops control codes, and the middle of long output
 
 page.py renders a Document as HTML, with page.html, page.css and highlighting.py, and markdown.py as

@@ -10,11 +10,23 @@ from collections.abc import Iterator
 
 from markdown_it import MarkdownIt
 
-from sessionmemd.cli.export.document import Divider, Document, NoteSpan, Panel, Speech, Step, Work
+from sessionmemd.cli.export.document import (
+    Divider,
+    Document,
+    FileSteps,
+    Link,
+    NoteLine,
+    NoteSection,
+    NoteSpan,
+    Panel,
+    Speech,
+    Step,
+    Work,
+)
 from sessionmemd.cli.export.prose import is_prose, parser_for_models, parser_for_people
 
-# An underscore inside a word is no markup.
-_INLINE_MARKUP = re.compile(r"[\\`*\[\]<|~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
+# An underscore inside a word is no markup. A final `!` would make an image of a link after it.
+_INLINE_MARKUP = re.compile(r"[\\`*\[\]<|~$]|!\Z|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 _BLOCK_MARKUP = re.compile(r"^[ \t]*(?:\d{1,9}(?=[.)](?:\s|$))|(?=[#>=+-]))", re.MULTILINE)
 _INDENT = re.compile(r"^[ \t]+", re.MULTILINE)
 _BACKTICKS = re.compile(r"`+")
@@ -39,12 +51,13 @@ class _Writer:
     def paragraphs(self, document: Document) -> Iterator[str]:
         yield f"# {_heading(document.title)}"
         yield "\n".join(f"- **{name}:** {_escaped(fact)}" for name, fact in document.facts)
-        if document.notes:
-            yield "## Notes"
         for section in document.notes:
-            if section.heading:
-                yield f"### {_heading(section.heading)}"
-            yield "\n".join(f"- {_note(line)}" for line in section.lines)
+            yield from _section(section)
+        for heading, files in document.files.items():
+            yield from _folded(_counted(heading, len(files)), ["\n".join(map(_file, files))])
+        if turns := document.turns:
+            listed = "\n".join(f"1. {_link(turn)}" for turn in turns)
+            yield from _folded(_counted("Turns", len(turns)), [listed])
         yield "## Conversation"
         for block in document.blocks:
             if isinstance(block, Speech):
@@ -56,22 +69,22 @@ class _Writer:
         yield from ("---", f"Exported by sessionmemd. {document.masking_remark}")
 
     def _speech(self, speech: Speech) -> Iterator[str]:
-        if speech.speaker:
-            heading = " · ".join(filter(None, (_heading(speech.speaker), speech.time)))
-            yield f"### {_target(speech.anchor)}{heading}"
-        elif speech.anchor:
-            yield _target(speech.anchor)
+        link = _target(speech.anchor) + _link(Link(speech.time or "#", speech.anchor))
+        link = link if speech.anchor else ""
+        yield f"### {_heading(speech.speaker)} {link}".rstrip() if speech.speaker else link
         read = self._by_person if speech.kind == "user" else self._by_model
         yield _quoted(read(speech.text))
 
     def _work(self, work: Work) -> Iterator[str]:
         steps = [paragraph for step in work.steps for paragraph in self._step(step)]
-        yield from _folded(_summary(work), steps) if work.is_long else steps
+        files = f" · {html.escape(work.files, quote=False)}" if work.files else ""
+        yield from _folded(_summary(work) + files, steps) if work.is_long else steps
 
     def _step(self, step: Step) -> Iterator[str]:
         body = [paragraph for panel in step.panels for paragraph in self._panel(panel)]
-        failure = " (failed)" if step.has_failed else ""
-        yield from _folded(_target(step.anchor) + _summary(step) + failure, body)
+        link = f' <a href="#{step.anchor}">{step.time or "#"}</a>' if step.anchor else ""
+        # A browser unfolds the steps around an anchor, so this one stands inside its own.
+        yield from _folded(_summary(step) + link, [*filter(None, [_target(step.anchor)]), *body])
 
     def _panel(self, panel: Panel) -> Iterator[str]:
         if lead := _target(panel.anchor) + (panel.caption and _code(panel.caption)):
@@ -83,7 +96,9 @@ class _Writer:
 
     def _mark(self, mark: Divider) -> Iterator[str]:
         yield from ("---", f"{_target(mark.anchor)}**{mark.label}**")
-        if mark.text:
+        if mark.kind == "error":
+            yield _fenced(mark.text)
+        elif mark.text:
             yield from _folded("The summary", [_quoted(self._by_model(mark.text))])
 
     def _by_person(self, text: str) -> str:
@@ -141,14 +156,45 @@ def _as_lines(text: str) -> str:
     return text.replace("\n", "  \n")
 
 
-def _note(spans: list[NoteSpan]) -> str:
+def _section(section: NoteSection) -> Iterator[str]:
+    more = ["\n".join(map(_note, section.more))]
+    if not section.lines:
+        yield from _folded(_counted(section.heading, len(section.more)), more)
+        return
+    yield from (f"## {_heading(section.heading)}", "\n".join(map(_note, section.lines)))
+    if section.more:
+        yield from _folded(f"{len(section.more):,} more", more)
+
+
+def _note(line: NoteLine) -> str:
+    passages = []
+    for passage in line:
+        words = " ".join([*map(_link, passage.citations), _spans(passage.lead)])
+        if passage.rest:
+            words += f"…\n  <details><summary>more</summary>\n\n  …{_spans(passage.rest)}"
+            words += "\n\n  </details>"
+        passages.append(words)
+    return "- " + "\n\n  ".join(passages)
+
+
+def _spans(spans: list[NoteSpan]) -> str:
     parts = []
     for span in spans:
-        if span.anchor:
-            parts.append(f"\\[[{_escaped(span.text)}](#{span.anchor})\\]")
-        else:
-            parts.append(_code(span.text) if span.is_code else _escaped(span.text))
-    return _as_lines("".join(parts))
+        text = _code(span.text) if span.is_code else _escaped(span.text)
+        parts.append(f"[{text}](<{span.address}>)" if span.address else text)
+    return _as_lines("".join(parts).strip())
+
+
+def _file(file: FileSteps) -> str:
+    links = (
+        _link(Link(step.time or "#", step.anchor)) + (f" ({step.fault})" if step.fault else "")
+        for step in file.steps
+    )
+    return f"- {_code(file.path)}: {', '.join(links)}"
+
+
+def _link(link: Link) -> str:
+    return f"[{_escaped(link.text)}](#{link.anchor})"
 
 
 def _code(text: str) -> str:
@@ -173,7 +219,12 @@ def _quoted(text: str) -> str:
 
 def _summary(item: Step | Work) -> str:
     gist = f" <code>{html.escape(item.gist, quote=False)}</code>" if item.gist else ""
-    return f"<b>{html.escape(item.label, quote=False)}</b>{gist}"
+    fault = f" <b>({item.fault})</b>" if item.fault else ""
+    return f"<b>{html.escape(item.label, quote=False)}</b>{gist}{fault}"
+
+
+def _counted(heading: str, count: int) -> str:
+    return f"<b>{html.escape(heading, quote=False)}</b> ({count:,})"
 
 
 def _folded(summary: str, paragraphs: list[str]) -> list[str]:

@@ -6,7 +6,7 @@ that a slip in escaping would still run nothing and fetch nothing.
 
 import base64
 import hashlib
-import re
+import posixpath
 from collections.abc import Sequence
 from importlib import resources
 
@@ -15,16 +15,12 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
-from sessionmemd.cli.export.document import Document, NoteSection
+from sessionmemd.cli.export.document import Document
 from sessionmemd.cli.export.highlighting import Highlighter
-from sessionmemd.cli.export.prose import is_prose, parser_for_models, parser_for_people
+from sessionmemd.cli.export.prose import WEB_ADDRESS, is_prose, parser_for_models, parser_for_people
 
-# Any other link would lead into the reader's own files, or nowhere.
-_WEB_ADDRESS = re.compile(r"https?://|mailto:", re.IGNORECASE)
 # The page's own headings take the levels above.
 _TOP_HEADING = 3
-# Sections of the notes are open up to about one screen.
-_OPEN_NOTES_CHARS = 1_500
 
 
 def render_page(document: Document) -> str:
@@ -35,6 +31,7 @@ def render_page(document: Document) -> str:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {
+        "dirname": posixpath.dirname,
         "code": highlighter.code,
         "diff": highlighter.diff,
         "by_model": _Prose(parser_for_models(), highlighter).render,
@@ -42,7 +39,6 @@ def render_page(document: Document) -> str:
     }
     return environment.from_string((files / "page.html").read_text(encoding="utf-8")).render(
         document=document,
-        open_sections=_count_open(document.notes),
         style=Markup(style),
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
     )
@@ -86,19 +82,10 @@ def _fit_links(tokens: Sequence[Token]) -> list[Token]:
         elif token.type == "link_open":
             address = str(token.attrs["href"])
             token.attrs = {"title": address}
-            if _WEB_ADDRESS.match(address):
+            if WEB_ADDRESS.match(address):
                 token.attrs |= {"href": address, "rel": "noreferrer"}
             token.tag = tag = "a" if "href" in token.attrs else "abbr"
         elif token.type == "link_close":
             token.tag = tag
         fitted.append(token)
     return fitted
-
-
-def _count_open(sections: Sequence[NoteSection]) -> int:
-    chars = 0
-    for count, section in enumerate(sections):
-        chars += sum(len(span.text) for line in section.lines for span in line)
-        if chars > _OPEN_NOTES_CHARS:
-            return max(count, 1)
-    return len(sections)

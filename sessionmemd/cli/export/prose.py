@@ -8,6 +8,8 @@ import re
 
 from markdown_it import MarkdownIt
 
+# Any other link would lead into the reader's own files, or nowhere.
+WEB_ADDRESS = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _MOST_CHARS = 100_000
 # At each bracket that opens inside another, the parser searches for a link's end all over again.
 _NESTING_BRACKET = re.compile(r"\[[^\[\]]*(?=\[)")
@@ -25,6 +27,11 @@ def parser_for_models() -> MarkdownIt:
     """A link's definition stays text: otherwise `[note]: careful` would vanish."""
     parser = MarkdownIt("commonmark", {"html": False, "breaks": True})
     return parser.enable(["table", "strikethrough"]).disable("reference")
+
+
+def parser_for_notes() -> MarkdownIt:
+    """The notes quote both, in pieces."""
+    return MarkdownIt("zero").enable(["backticks", "link", "image"])
 
 
 def parser_for_people() -> MarkdownIt:

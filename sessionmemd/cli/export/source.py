@@ -14,9 +14,10 @@ from sessionmemd.formats.fields import Fields, text_field
 from sessionmemd.formats.overview import Overview
 from sessionmemd.masking import Filter, Masker
 from sessionmemd.transcript.context import SPEAKING_KINDS, find_edits
-from sessionmemd.transcript.conversation import entry_at, messages_at
+from sessionmemd.transcript.conversation import entry_at, readings_at
 from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.reader import Reader
+from sessionmemd.transcript.secrets import filtered
 from sessionmemd.transcript.tree import NO_ENTRY, Tree
 
 _MODELS_NAMED = 3
@@ -59,7 +60,11 @@ def fetch_source(snapshot: Snapshot, leaf: str | None, hide: Filter) -> ExportSo
         cwd=hide.text(text_field(snapshot.description.header or {}, "cwd")),
         models=[model for model, _ in uses.most_common(_MODELS_NAMED)],
         notes=hide.text(_fetch_notes(snapshot, tree.id_at(end))),
-        messages=list(messages_at(reader, sorted(shown), edits, hide)),
+        messages=[
+            (position, filtered(message, hide))
+            for position, message in readings_at(reader, sorted(shown), edits)
+            if message.role == "summary" or message.broke_off or not message.is_silent
+        ],
         forks=_find_forks(tree, branch),
     )
 

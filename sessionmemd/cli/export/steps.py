@@ -1,6 +1,7 @@
 """A tool call as a reader wants it: a command as code, an edit as a diff, the rest as arguments."""
 
 import difflib
+import posixpath
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -11,6 +12,7 @@ from sessionmem.protocol import jsontext
 from sessionmemd.cli.export.document import Panel, Step
 from sessionmemd.cli.export.excerpt import clean
 from sessionmemd.cli.views.entry import one_line
+from sessionmemd.extract.shell import read_stages
 from sessionmemd.formats.fields import Fields, as_fields, as_list, text_field, without_base64
 from sessionmemd.formats.tools import FileUse, ToolCall
 
@@ -22,6 +24,7 @@ _PATCH_END = re.compile(r"^\*\*\* End (?:Patch|of File)$.*", re.MULTILINE | re.D
 _SCRIPT_COMMAND = re.compile(r'tools\.exec_command\(\{\s*"?cmd"?: ?"((?:[^"\\]|\\.){1,300})')
 # difflib takes quadratic time.
 _COMPARED_LINES = 2000
+_COMMAND_CHARS = 10_000
 _HEADER_LINES = 3
 _INLINE_CHARS = 100
 _CHECKS = (("completed", "x"), ("in_progress", "~"))
@@ -29,7 +32,7 @@ _CHECKS = (("completed", "x"), ("in_progress", "~"))
 
 def describe_call(call: ToolCall, cwd: str) -> Step:
     """Paths are given from `cwd`, the session's folder."""
-    paths = [clean(use.path.removeprefix(f"{cwd}/")) for use in call.files]
+    paths = [_from_folder(use.path, cwd) for use in call.files]
     changes = [
         Panel("diff", diff, caption=path, language=path)
         for use, path in zip(call.files, paths, strict=True)
@@ -48,8 +51,29 @@ def describe_call(call: ToolCall, cwd: str) -> Step:
         panels = _argument_panels(call)
         telling = clean(text_field(as_fields(call.arguments), *_TELLING_ARGUMENTS))
         gist = telling or _script_gist(panels[0].text if panels else "")
-    label = one_line(clean(call.name)) or "Tool"
-    return Step(label, one_line(", ".join(paths) or gist), panels, is_call=True)
+    step = Step(one_line(clean(call.name)) or "Tool", one_line(gist), panels, is_call=True)
+    if len(paths) == 1:
+        step.gist, step.gist_is_path = paths[0], True
+    elif paths:
+        step.gist = one_line(", ".join(map(posixpath.basename, paths)))
+    for is_read, path in dict.fromkeys(_files_named(call, cwd)):
+        (step.read if is_read else step.changed).append(path)
+    return step
+
+
+def _files_named(call: ToolCall, cwd: str) -> Iterator[tuple[bool, str]]:
+    """Yield each file, after whether it is only read. A command such as `sed -i` names some too."""
+    for use in call.files:
+        yield use.action == "read", _from_folder(use.path, cwd)
+    folder = text_field(as_fields(call.arguments), "workdir", "cwd")
+    for stage in read_stages(call.command[:_COMMAND_CHARS], folder):
+        for action, path in stage.file_uses():
+            yield action == "read", _from_folder(path, cwd)
+
+
+def _from_folder(path: str, cwd: str) -> str:
+    path = posixpath.normpath(" ".join(clean(path).split("\n")))
+    return path.removeprefix(f"{cwd}/") if cwd else path
 
 
 def _script_gist(text: str) -> str:

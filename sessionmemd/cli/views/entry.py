@@ -22,7 +22,8 @@ _STYLES = MappingProxyType(
         "user": "bold green",
         "assistant": "bold blue",
         "tool": "cyan",
-        "shell": "cyan",
+        "shell": "green",
+        "command": "bold green",
         "compaction": "bold magenta",
         "summary": "magenta",
     }
@@ -68,10 +69,12 @@ class Entry:
             size = f"{self.tokens_before:,} tokens" if self.tokens_before else "the context"
             keeps_some = self.first_kept not in ("", self.id)
             return f"of {size}" + (f", keeping from {self.first_kept}" if keeps_some else "")
-        calls = "; ".join(f"{call.name} {call_gist(call)}" for call in said.calls)
+        calls = "; ".join(f"{call_name(call)} {call_gist(call)}" for call in said.calls)
         results = " ".join(result.text for result in said.results)
         images = "[image]" * bool(said.images)
-        return one_line(said.text or calls or results or said.thinking or images)
+        stop = said.error or "(interrupted)" * said.is_interrupted
+        words = said.slash_command or said.text
+        return one_line(words or calls or results or said.thinking or images or stop)
 
 
 def read_entry(text: bytes, hide: Filter) -> Entry:
@@ -79,8 +82,7 @@ def read_entry(text: bytes, hide: Filter) -> Entry:
     entry_id, entry_type = text_field(fields, "id"), text_field(fields, "type")
     said = formats.read_entry(fields)
     if said and entry_type == "message":
-        # What a pi user runs with `!` is a call that has no role of its own.
-        kind: str = "shell" if said.role == "injected" and said.calls else said.role
+        kind = _kind_of(said)
     elif said and entry_type == "custom_message":
         kind = "custom"
     else:
@@ -88,7 +90,7 @@ def read_entry(text: bytes, hide: Filter) -> Entry:
         words = " ".join(text_field(fields, name) for name in names)
         said = Message(entry_id, "injected", words.strip())
     is_aside = "record" in fields and entry_type == "custom"
-    if is_aside or (kind == "injected" and said.is_silent):
+    if is_aside or (kind == "injected" and said.is_silent and not said.broke_off):
         kind, said = BOOKKEEPING, Message(entry_id, "injected", _name_record(fields))
     said = filtered(said, hide)
     timestamp = iso_time(said.time) if said.time else text_field(fields, "timestamp")
@@ -106,11 +108,22 @@ def read_entry(text: bytes, hide: Filter) -> Entry:
     return entry
 
 
+def _kind_of(said: Message) -> str:
+    """What a person runs has no role of its own: a slash command, or a shell command after `!`."""
+    if said.slash_command:
+        return "command"
+    return "shell" if said.role == "injected" and (said.calls or said.results) else said.role
+
+
 def _name_record(entry: Fields) -> str:
     record = as_fields(entry.get("record") or entry.get("message"))
     return text_field(as_fields(record.get("payload")), "type") or text_field(
         record, "type", "role"
     )
+
+
+def call_name(call: ToolCall) -> str:
+    return "the user ran !" if call.by_user else call.name
 
 
 def call_gist(call: ToolCall) -> str:

@@ -212,7 +212,10 @@ class Exclusions(Struct, frozen=True):
 
 
 class UsageRow(Struct):
-    """`cost_total` is None if none was recorded, and leaves out the `unpriced_tokens`."""
+    """`cost_total` is None if none was recorded, and leaves out the `unpriced_tokens`.
+
+    `cost_estimate` is what the `estimated_tokens` among those would cost at API prices.
+    """
 
     key: str | None = None
     input_tokens: int = 0
@@ -222,6 +225,8 @@ class UsageRow(Struct):
     total_tokens: int = 0
     cost_total: float | None = None
     unpriced_tokens: int = 0
+    cost_estimate: float | None = None
+    estimated_tokens: int = 0
 
 
 class UsageReport(Struct, frozen=True):

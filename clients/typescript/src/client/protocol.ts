@@ -151,6 +151,9 @@ export interface UsageRow {
   /** Null if none was recorded. It leaves out the `unpriced_tokens`. */
   cost_total: number | null;
   unpriced_tokens: number;
+  /** What the `estimated_tokens` among those would cost at API prices. */
+  cost_estimate: number | null;
+  estimated_tokens: number;
 }
 
 /** `role` and `time` are the entry's. `title`, `project` and `agent` are its session's. */
