@@ -60,6 +60,7 @@ AGENTS = (
     Agent("opencode", "OpenCode", program="opencode"),
     Agent("gemini-cli", "Gemini CLI", program="gemini"),
     Agent("copilot-cli", "Copilot CLI", program="copilot"),
+    Agent("openclaw", "OpenClaw", program="openclaw"),
 )
 
 

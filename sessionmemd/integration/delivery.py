@@ -125,7 +125,7 @@ def _fetch_brief(call: HookCall) -> dict[str, Any]:
         call.by(0.95),
         "brief",
         project=call.event.cwd,
-        exclude=call.name,
+        exclude=None if call.event.outlives_context else call.name,
         reader=call.name,
         max_bytes=call.dialect.text_bytes,
         timeout=max(call.seconds_until(0.75), call.seconds_until(1) - 1),

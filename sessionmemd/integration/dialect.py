@@ -43,6 +43,8 @@ class Event:
         # What is due from now on, "brief" or "notes", to be given as soon as the agent takes it.
         self.owed: str | None = None
         self.takes_context = moment in (Moment.START, Moment.PROMPT)
+        # The session may hold more than the model still sees, so it counts for its own brief.
+        self.outlives_context = False
         # A subagent is stored, and is given nothing.
         self.in_subagent = False
         # The folder with all the agent's sessions, in which to look for any that hooks have missed.

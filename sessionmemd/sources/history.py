@@ -42,6 +42,10 @@ class History(ABC):
         """Return any sources that are not in `folders`, as they lie among its other files."""
         return []
 
+    def claims(self, file: Path) -> bool:
+        """Tell by its path that a file is the agent's, where its records look like another's."""
+        return False
+
     def is_rewritten(self, file: Path) -> bool:
         return file.suffix == ".json"
 

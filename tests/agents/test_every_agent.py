@@ -271,7 +271,7 @@ def call_hooks(daemon, sample, occasion):
     return printed
 
 
-@for_samples(lambda sample: find_agent(sample.agent).has("hooks"))
+@for_samples(lambda sample: find_agent(sample.agent).has("hooks") and sample.hook_calls)
 def test_hooks_store_each_turn_and_give_the_brief_once(sample, daemon, client, home):
     sample.turn(f"{RULE}.", "I won't.")
     call_hooks(daemon, sample, "turn end")

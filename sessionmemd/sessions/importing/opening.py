@@ -113,6 +113,7 @@ def _read_file(source: FileSource, agent: str | None) -> tuple[AgentFormat, Sour
     path = Path(source.path)
     if source.file.read_at(0, len(database.MAGIC)) == database.MAGIC:
         raise BadRequest(f"{path} is a database; name one of its sessions in `conversation`")
+    agent = agent or next((name for name, each in histories().items() if each.claims(path)), None)
     document = _read_document(source) if path.suffix == ".json" else {}
     agent_format = _recognize([document] if document else source.records(), agent)
     if agent_format is None and agent not in (None, native_format().agent):
