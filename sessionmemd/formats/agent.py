@@ -138,6 +138,9 @@ class Converter(Struct):
         """Return None for bookkeeping, which is left out."""
         raise NotImplementedError
 
+    def foresee(self, record: Fields) -> None:
+        """Look at the record after the one that `convert` gets next, if it has been read yet."""
+
 
 class AgentFormat(ABC):
     """One agent's records. No method raises for any JSON value."""

@@ -127,3 +127,9 @@ def test_hand_over(user):
     sent = user.copilot.sent_for("Go on.", *handed["command"][1:])
     assert ("8125" in sent, RULE in sent, BRIEF in sent) == (True, True, False)
     assert said(user, handed["session"]) == ["Go on."]
+
+
+def test_prompt_of_a_script_sets_no_rule(user):
+    user.copilot.run("Never touch the vendor folder.")
+    sent = user.copilot.sent_for("Go on.")
+    assert (RULE in sent, "vendor folder" in sent) == (True, False)

@@ -337,6 +337,16 @@ def test_unknown_program_that_runs_the_hooks_is_told_nothing_and_is_not_stored(u
     assert "problem" not in health(user)
 
 
+@pytest.mark.parametrize("transcript", [{}, {"transcript_path": None}, {"transcript_path": ""}])
+def test_unknown_program_that_names_no_transcript_is_left_alone(user, transcript):
+    for name in "SessionStart", "beforeSubmitPrompt", "Stop":
+        event = {"hook_event_name": name, "conversation_id": "x", **transcript}
+        outcome = user.run("hook", input=json.dumps(event))
+        assert (outcome.stdout, outcome.stderr) == ("", "")
+    assert not user.socket.exists()
+    assert not list(user.state.glob("*.json"))
+
+
 def test_stranger_that_copies_claude_codes_envelope_is_not_stored_either(user):
     stranger = Session(user, "x")
     record = {"type": "user", "parentUuid": None, "sessionId": "x", "message": {"parts": ["Hi"]}}

@@ -57,6 +57,7 @@ _OPENERS = ("user.message", "tool.user_requested", "session.compaction_complete"
 _BOOKKEEPING = re.compile(
     r"abort|(?:session|assistant|system|model|hook|permission|skill|subagent|mcp|tool\w*|external_tool)\..*"
 )
+_SYSTEM_PROMPT = "You are the GitHub Copilot CLI"
 _HOOK_GUIDANCE = "Additional guidance from postToolUse hooks:"
 _OLD_EXIT_CODE = re.compile(r"<[^<>]{0,80} with exit code -?[1-9]\d*>\s*\Z")
 _REPORT_END_CHARS = 200
@@ -67,8 +68,17 @@ class CopilotConverter(Converter):
     # The id of the last message that the file has, or of its header.
     last: str = ""
     has_usage_records: bool = False
+    is_scripted: bool = False
+
+    def foresee(self, record: Fields) -> None:
+        """Only the system prompt tells of `copilot -p`, and it is written after the prompt."""
+        if record.get("type") == "system.message" and not _is_subagents(record):
+            opening = text_field(_data(record), "content").partition("\n")[0]
+            if opening.startswith(_SYSTEM_PROMPT):
+                self.is_scripted = "non-interactive mode" in opening
 
     def convert(self, record: Fields) -> Kept | None:
+        self.foresee(record)
         kind, key, data = text_field(record, "type"), text_field(record, "id"), _data(record)
         if kind == "session.shutdown":
             # Older versions count tokens only here, in totals since the session began.
@@ -91,7 +101,8 @@ class CopilotConverter(Converter):
                     undone = count
             return 0
 
-        return Kept(how, key, undoes=count_undone if last and kind in _OPENERS else None)
+        undoes = count_undone if last and kind in _OPENERS else None
+        return Kept(how, key, undoes=undoes, by_script=self.is_scripted and kind == "user.message")
 
 
 class CopilotCli(AgentFormat):
@@ -197,10 +208,13 @@ def _read_prompt(entry_id: str, record: Fields) -> Message:
     data = _data(record)
     text = text_field(data, "content")
     words, wrappers = split_known_wrappers(text)
-    is_typed = text_field(data, "source") in ("", "user") and not data.get(
-        "isAutopilotContinuation"
-    )
-    if not is_typed or _is_subagents(record) or (wrappers and not words):
+    is_harness = text_field(data, "source") not in ("", "user")
+    if (
+        is_harness
+        or data.get("isAutopilotContinuation")
+        or _is_subagents(record)
+        or (wrappers and not words)
+    ):
         return Message(entry_id, "injected", text, is_own=is_own_output(text))
     kinds = (text_field(as_fields(each), "mimeType") for each in as_list(data.get("attachments")))
     images = sum(kind.startswith("image/") for kind in kinds)

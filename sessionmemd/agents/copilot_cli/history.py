@@ -47,6 +47,11 @@ class CopilotCliHistory(History):
         # With no folder known, it is to share nothing with any other session.
         return Identity(identity.id, cwd, project="" if cwd else f"copilot-cli-{identity.id[:8]}")
 
+    def other_files(self, folder: Path) -> list[Path]:
+        """Its list of typed prompts, and its own index of all sessions."""
+        names = ("command-history-state.json", "session-store.db", "session-store.db-wal")
+        return [folder.parent / name for name in names]
+
     def title_record(self, file: Path) -> Fields | None:
         """A name that the person has not given is, at first, only a copy of their prompt."""
         workspace = _read_workspace(file)

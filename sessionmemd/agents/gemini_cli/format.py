@@ -16,6 +16,7 @@ from sessionmemd.formats.agent import (
     Keep,
     Kept,
     NoConversation,
+    Output,
     StoredRecords,
     Title,
     Usage,
@@ -56,6 +57,7 @@ _FENCE = ("<untrusted_context>\n", "\n</untrusted_context>")
 _EXIT_CODE = re.compile(r"^Exit Code: -?[1-9]", re.MULTILINE)
 # The exit code is among the last lines of a command's report.
 _REPORT_END_CHARS = 300
+_SAVED = re.compile(r"Output too large\. Showing first [^\n]{1,80} For full output see: ([^\n]+)")
 _PLAN_FEEDBACK = "Plan rejected. User feedback: "
 
 
@@ -101,6 +103,10 @@ class GeminiCli(AgentFormat):
 
     def is_message(self, record: Fields) -> bool:
         return record.get("gemini") in ("message", "summary", "call", "result")
+
+    def outputs(self, record: Fields) -> list[Output]:
+        found = (_SAVED.match(_response_text(part)) for part in parts_of(record.get("result")))
+        return [Output(text_field(record, "id", "name"), saved[1]) for saved in found if saved]
 
     def time(self, record: Fields) -> float | None:
         return read_time(record.get("timestamp") or record.get("startTime"))

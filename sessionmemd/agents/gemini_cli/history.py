@@ -19,6 +19,7 @@ from sessionmemd.sources.history import History, read_object, read_text
 _HASH = re.compile(r"[0-9a-f]{64}")
 _SESSION_FILE = re.compile(r"session-.*-(\w{8})\.jsonl?")
 _PATH = re.compile(r"(?:(?<=[\"\s])|(?<=\\n))/[^\"\\\n]{1,300}")
+_OUTPUT = re.compile(r"/(tool-outputs/(?:session-[\w-]+/)?\w[\w.-]*\.txt)\Z")
 _MOST_PATHS = 2000
 
 
@@ -43,7 +44,7 @@ class GeminiCliHistory(History):
 
     def complete(self, file: Path, identity: Identity) -> Identity:
         parents = (file.parent.name,) if file.parent.parent.name == "chats" else ()
-        project = (file.parent.parent if parents else file.parent).parent
+        project = _project_of(file)
         if cwd := read_text(project / ".project_root").strip():
             return Identity(identity.id, cwd, parents)
         digest = text_field(_read_lines(file)[0], "projectHash")
@@ -56,6 +57,9 @@ class GeminiCliHistory(History):
         # With no folder known, it is to share nothing with any folder's sessions.
         return Identity(identity.id, cwd, parents, "" if cwd else f"gemini-cli-{digest[:12]}")
 
+    def output_file(self, file: Path, named: str) -> Path | None:
+        return _project_of(file) / match[1] if (match := _OUTPUT.search(named)) else None
+
 
 def hash_of(folder: str) -> str:
     return hashlib.sha256(folder.encode(errors="replace")).hexdigest()
@@ -64,6 +68,11 @@ def hash_of(folder: str) -> str:
 def short_names(projects: Path) -> Fields:
     """Return the name in the folder `projects` for each working folder that Gemini CLI knows."""
     return as_fields(read_object(projects.parent / "projects.json").get("projects"))
+
+
+def _project_of(file: Path) -> Path:
+    chats = file.parent.parent if file.parent.parent.name == "chats" else file.parent
+    return chats.parent
 
 
 def _files_like(file: Path) -> list[Path]:

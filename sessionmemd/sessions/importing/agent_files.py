@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Callable, Container
+from itertools import chain, pairwise
 from pathlib import Path, PureWindowsPath
 from typing import TypeAlias
 
@@ -77,8 +78,11 @@ class _Pass(Struct):
             if self.has_original:
                 self.conversion.set_copies_aside()
         self.conversion.rebase(stored)
-        for chunk in chunks:
-            for record in self.lines.feed(chunk):
+        records = chain.from_iterable(map(self.lines.feed, chunks))
+        for record, following in pairwise(chain(records, [None])):
+            if following:
+                self.converter.foresee(following.fields)
+            if record:
                 self.conversion.add(record)
         return self.conversion
 
