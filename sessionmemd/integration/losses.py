@@ -15,6 +15,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+_BEGINNING = -1
+
 
 @contextlib.contextmanager
 def map_file(file: Path) -> Iterator[mmap.mmap | bytes]:
@@ -29,3 +31,8 @@ def map_file(file: Path) -> Iterator[mmap.mmap | bytes]:
 def is_new_loss(file: Path, mark: int) -> bool:
     """Tell of a loss once. `mark` tells it from the others in `file`, as its position would."""
     return records.read_loss(file) != mark and records.note_loss(file, mark)
+
+
+def is_first_to_begin(file: Path) -> bool:
+    """Where a start and the first prompt run their hooks at once, this picks the one to brief."""
+    return is_new_loss(file, _BEGINNING)

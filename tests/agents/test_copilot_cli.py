@@ -7,7 +7,7 @@ import pytest
 from sessionmemd.agents.copilot_cli.wiring import CopilotCliWiring
 from sessionmemd.integration.leftovers import files_that_hold
 from tests.agents.samples.copilot_cli import Events
-from tests.agents.test_every_agent import cli, daemon, home, readings, said, store
+from tests.agents.test_every_agent import call_hooks, cli, daemon, home, readings, said, store
 
 __all__ = ["cli", "daemon", "home"]
 
@@ -82,3 +82,14 @@ def test_doctor_names_the_setting_that_turns_the_hooks_off(events, home):
     (home / ".copilot/settings.json").write_text('// Mine\n{"disableAllHooks": true}')
     (obstacle,) = CopilotCliWiring().find_obstacles()
     assert "disableAllHooks" in obstacle
+
+
+def test_brief_comes_once_if_the_first_prompts_hook_overtakes_the_starts(events, cli, daemon, home):
+    events.turn("Never touch the vendor folder.", "I won't.")
+    store(cli)
+    later = Events(home, events.cwd)
+    start, prompt = later.hook_calls("start")
+    later.hook_calls = {"overtaken": [prompt, start], "prompt": [prompt]}.get
+    assert "vendor folder" in call_hooks(daemon, later, "overtaken")
+    later.turn("Build the cart", "Done.")
+    assert call_hooks(daemon, later, "prompt") == ""

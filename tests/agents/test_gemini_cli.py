@@ -7,7 +7,16 @@ import pytest
 
 from sessionmemd.agents.gemini_cli.wiring import GeminiCliWiring
 from tests.agents.samples.gemini_cli import Document, Lines
-from tests.agents.test_every_agent import cli, daemon, home, readings, row_of, said, store
+from tests.agents.test_every_agent import (
+    call_hooks,
+    cli,
+    daemon,
+    home,
+    readings,
+    row_of,
+    said,
+    store,
+)
 from tests.support.outside import shared_file
 
 __all__ = ["cli", "daemon", "home"]
@@ -103,3 +112,14 @@ def test_doctor_names_the_setting_that_turns_the_hooks_off(home, settings, advic
     (home / ".gemini/settings.json").write_text(f'// Mine\n{{"hooksConfig": {settings}}}')
     (obstacle,) = GeminiCliWiring().find_obstacles()
     assert advice in obstacle
+
+
+def test_brief_comes_once_if_the_first_prompts_hook_overtakes_the_starts(chat, cli, daemon, home):
+    chat.turn("Never touch the vendor folder.", "I won't.")
+    store(cli)
+    later = Lines(home, chat.cwd)
+    start, prompt = later.hook_calls("start")
+    later.hook_calls = {"overtaken": [prompt, start], "prompt": [prompt]}.get
+    assert "vendor folder" in call_hooks(daemon, later, "overtaken")
+    later.turn("Build the cart", "Done.")
+    assert call_hooks(daemon, later, "prompt") == ""

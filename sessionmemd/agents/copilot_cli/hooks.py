@@ -13,7 +13,7 @@ from types import MappingProxyType
 
 from sessionmem.places import absolute_path
 from sessionmemd.integration.dialect import Event, HookDialect, Moment
-from sessionmemd.integration.losses import is_new_loss, map_file
+from sessionmemd.integration.losses import is_first_to_begin, is_new_loss, map_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 # No message can spell these, since the quotation marks in its text are escaped.
 _COMPACTION = b'{"type":"session.compaction_complete","data":{"success":true'
 _REWIND = b'"infoType":"rewind"'
+_PROMPT = b'{"type":"user.message"'
 _SUBAGENT = b',"agentId":"'
 _HOOK_EVENT = b'{"type":"hook.'
 _OWN_TAG = b"<sessionmemd-"
@@ -55,16 +56,23 @@ class CopilotCliHooks(HookDialect):
         source = history / session_id / "events.jsonl"
         event = Event(name, self.events[name], session_id, fields["cwd"], source)
         event.history, event.takes_context = history, event.moment is Moment.PROMPT
-        if event.moment is Moment.START and fields.get("source") != "resume":
-            event.owed = "brief"
-        elif event.moment is Moment.PROMPT:
+        if event.moment is Moment.PROMPT:
             event.owed = _find_loss(source)
         elif name == "agentStop":
             _wait_for_answer(source, fields["timestamp"])
+        if not event.owed and _begins(name, fields, source) and is_first_to_begin(source):
+            event.owed = "brief"
         return None if name == "postToolUse" and not event.owed else event
 
     def answer(self, event: Event, context: str, notice: str) -> dict[str, object]:
         return {"additionalContext": context}
+
+
+def _begins(name: str, fields: dict[str, Any], source: Path) -> bool:
+    if name != "userPromptSubmitted":
+        return name == "sessionStart" and fields.get("source") != "resume"
+    with map_file(source) as text:
+        return source.parent.is_dir() and text.find(_PROMPT) < 0
 
 
 def _find_loss(source: Path) -> str | None:

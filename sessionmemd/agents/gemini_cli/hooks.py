@@ -13,7 +13,7 @@ from types import MappingProxyType
 
 from sessionmem.places import absolute_path
 from sessionmemd.integration.dialect import Event, HookDialect, Moment
-from sessionmemd.integration.losses import is_new_loss, map_file
+from sessionmemd.integration.losses import is_first_to_begin, is_new_loss, map_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 # No message can spell these, since the quotation marks in its text are escaped.
 _COMPRESSION = b'"type":"gemini","content":[{"text":"Got it. Thanks for the additional context!"}]'
 _PROMPT = b'"type":"user","content":'
+_REPLY = b'"gemini",'
 _REWIND = b'{"$rewindTo":"'
+_HAND_OVER = b"<sessionmemd-"
 _LAST_CALLS = b'"toolCalls":['
 
 
@@ -52,18 +54,27 @@ class GeminiCliHooks(HookDialect):
         event.takes_context = event.moment is Moment.PROMPT
         if name == "AfterTool" and fields.get("tool_name") == "invoke_agent":
             return _end_of_subagent(event)
+        # A file that is restored has another name, so this stands for it.
+        session = event.source.parent / event.session_id
+        begins, event.owed = event.owed == "brief", None
         if event.takes_context:
             with map_file(event.source) as text:
                 _, mark, owed = max(_last_compression(text), _last_rewind(text))
                 is_due = name == "BeforeAgent" or (owed and _is_own_call(text, fields))
-            # A file that is restored has another name, and its lines lie elsewhere.
-            if is_due and owed and is_new_loss(event.source.parent / event.session_id, mark):
+                begins = name == "BeforeAgent" and not owed and _is_unused(text)
+            if is_due and owed and is_new_loss(session, mark):
                 event.owed = owed
+        if begins and is_first_to_begin(session):
+            event.owed = "brief"
         return None if name == "AfterTool" and not event.owed else event
 
     def answer(self, event: Event, context: str, notice: str) -> dict[str, object]:
         """It escapes our tags. A tag in stored text, which we have escaped, must still differ."""
         return super().answer(event, context.replace("&lt;", "&amp;lt;"), notice)
+
+
+def _is_unused(text: mmap | bytes) -> bool:
+    return text.find(_REPLY) < 0 and text.find(_HAND_OVER) < 0
 
 
 def _last_compression(text: mmap | bytes) -> tuple[int, int, str]:
