@@ -63,6 +63,13 @@ def raise_descriptor_limit() -> None:
             return
 
 
+def schedule_as_batch() -> None:
+    """Keep this process, when it wakes, from taking the processor from the one that woke it."""
+    with contextlib.suppress(KeyError, OSError):
+        calls = vars(os)
+        calls["sched_setscheduler"](0, calls["SCHED_BATCH"], calls["sched_param"](0))
+
+
 def peak_memory_bytes() -> int:
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit

@@ -24,6 +24,8 @@ _PASSAGE = _FOLDER | system.PASSING_THROUGH
 # Without O_NONBLOCK, a FIFO in a file's place would hang the daemon in open().
 _FILE = os.O_NOFOLLOW | os.O_NONBLOCK
 _APPEND = os.O_RDWR | os.O_APPEND
+# So little is read sooner than it is handed to a thread, and on a busy loop much sooner.
+_READ_AT_ONCE_BYTES = 1024 * 1024
 
 
 async def skip_sync(call: Callable[[int], None], descriptor: int) -> None:
@@ -88,6 +90,8 @@ class PosixDisk(Disk):
     async def read_file(self, path: str) -> bytes:
         file = PosixFile(self._open(path, _FILE | os.O_RDONLY), self._sync)
         with file, anyio.CancelScope(shield=True):  # aiofiles' thread would outlive the file.
+            if (size := os.fstat(file.descriptor).st_size) <= _READ_AT_ONCE_BYTES:
+                return file.read_at(0, size)
             async with aiofiles.open(file.descriptor, "rb", closefd=False) as stream:
                 content = await stream.read()
         return content

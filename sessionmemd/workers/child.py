@@ -17,6 +17,7 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import TypeAlias
 
+from sessionmemd.system import schedule_as_batch
 from sessionmemd.workers.bounds import Bounds, Guard
 
 INPUT = struct.Struct("=dQQ")  # Seconds, bytes of memory, and the length of what follows.
@@ -47,6 +48,7 @@ class Child:
         self._fetched: list[tuple[range, bytes]] = []  # Blocks and their bytes, newest first.
 
     def answer_calls(self) -> None:
+        schedule_as_batch()  # Or each call would stop the daemon's loop, and so every client.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         self._daemon.sendall(b"\0")
         while self._input.peek(1):

@@ -6,6 +6,7 @@ import pickle
 import socket
 import time
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from functools import partial
 from typing import ParamSpec, TypeVar, cast
 from weakref import WeakValueDictionary
@@ -28,6 +29,8 @@ _START_SECONDS = 30
 _IDLE_SECONDS = 30
 _READ_BYTES = 1024 * 1024
 
+_is_urgent = ContextVar("is_urgent", default=False)
+
 
 class Job(Struct, frozen=True):
     """A kind of work, such as "notes", on one session's text. `status` shows both names.
@@ -48,6 +51,16 @@ class Overrun(TooLarge):
             f'work on {job.task}{subject} was stopped, as it {reason}; see "sessionmemd doctor"'
         )
         self.reason = reason
+
+
+@contextlib.contextmanager
+def urgently() -> Iterator[None]:
+    """Let the block's calls pass the queue for workers, as an agent stands still until they end."""
+    token = _is_urgent.set(True)
+    try:
+        yield
+    finally:
+        _is_urgent.reset(token)
 
 
 class _Call:
@@ -103,12 +116,16 @@ class _Worker(Struct):
 
 
 class Workers:
-    """Processes start on demand, so a slow job holds up no other until `most` run at once."""
+    """Processes start on demand, so a slow job holds up no other until `most` run at once.
+
+    Urgent calls have as many again to themselves.
+    """
 
     def __init__(self, nursery: Nursery, bounds: Bounds, most: int) -> None:
         self._nursery = nursery
         self._bounds = bounds
         self._slots = anyio.Semaphore(most, fast_acquire=True)
+        self._urgent_slots = anyio.Semaphore(most, fast_acquire=True)
         self._turns: WeakValueDictionary[Job, anyio.Lock] = WeakValueDictionary()
         self._idle: list[_Worker] = []
         self._has_idle = asyncio.Event()
@@ -150,7 +167,7 @@ class Workers:
             if job in self._set_aside:
                 raise Overrun(job, self._set_aside[job])
             try:
-                async with self._slots:
+                async with self._urgent_slots if _is_urgent.get() else self._slots:
                     reply = await self._answer(job, _Call(work, read_at, size, least))
             except Overrun as overrun:
                 log.warning(

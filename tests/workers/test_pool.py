@@ -11,7 +11,7 @@ import pytest
 from sessionmemd.transcript.reader import FileChanged
 from sessionmemd.workers.bounds import Bounds, Guard
 from sessionmemd.workers.nursery import Nursery
-from sessionmemd.workers.pool import Job, Overrun, Workers
+from sessionmemd.workers.pool import Job, Overrun, Workers, urgently
 
 JOB, OTHER = Job("notes", "chat"), Job("notes", "other")
 MIB = 1024 * 1024
@@ -193,3 +193,22 @@ async def test_bound_grows_with_what_is_read_but_not_with_reading_it_again(pool)
 
     with pytest.raises(Overrun, match=r"took more than 0\.3 s"):
         await pool(0.05).run_reading(JOB, read_at, 99 * MIB, read_for_ever)
+
+
+async def test_urgent_call_passes_the_queue_for_workers(pool):
+    workers, answered = pool(), []
+
+    async def queue_up():
+        answered.append(await workers.run(OTHER, len, "abc"))
+
+    async with anyio.create_task_group() as tasks:
+        for name in ("first", "second"):
+            tasks.start_soon(workers.run, Job("notes", name), sleep)
+        tasks.start_soon(queue_up)
+        await anyio.wait_all_tasks_blocked()
+
+        with anyio.fail_after(30), urgently():
+            assert await workers.run(JOB, len, "ab") == 2
+
+        assert not answered
+        tasks.cancel_scope.cancel()

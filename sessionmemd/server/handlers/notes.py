@@ -5,6 +5,7 @@ import anyio
 from sessionmem.protocol import replies, requests
 from sessionmemd.notes.memory_file import MEMORY_FILE
 from sessionmemd.server.call import Call
+from sessionmemd.workers.pool import urgently
 
 
 async def notify_sample(call: Call, request: requests.NotifySample) -> replies.Sampled:
@@ -39,6 +40,7 @@ async def read_notes(call: Call, request: requests.ReadNotes) -> replies.Notes:
 
 async def compact(call: Call, request: requests.Compact) -> replies.Compaction:
     session = call.session(request.session)
-    compaction = await call.daemon.compactor.compact(session, call.peer, request)
-    await call.daemon.worker.show(session)
+    with urgently():
+        compaction = await call.daemon.compactor.compact(session, call.peer, request)
+        await call.daemon.worker.show(session)
     return compaction
