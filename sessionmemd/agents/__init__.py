@@ -31,13 +31,22 @@ class Agent:
     """`name` is in `--agent` and in session names, and `program` is the command on PATH.
 
     `folder_variable` is where it tells an MCP server the session's folder, if it does.
+    `host_variable` is set in all that it starts, if it runs other agents for people besides you.
     """
 
-    def __init__(self, name: str, title: str, program: str, folder_variable: str = "") -> None:
+    def __init__(
+        self,
+        name: str,
+        title: str,
+        program: str,
+        folder_variable: str = "",
+        host_variable: str = "",
+    ) -> None:
         self.name = name
         self.title = title
         self.program = program
         self.folder_variable = folder_variable
+        self.host_variable = host_variable
         self._folder = name.replace("-", "_")
 
     def has(self, part: str) -> bool:
@@ -60,7 +69,7 @@ AGENTS = (
     Agent("opencode", "OpenCode", program="opencode"),
     Agent("gemini-cli", "Gemini CLI", program="gemini"),
     Agent("copilot-cli", "Copilot CLI", program="copilot"),
-    Agent("openclaw", "OpenClaw", program="openclaw"),
+    Agent("openclaw", "OpenClaw", program="openclaw", host_variable="OPENCLAW_CLI"),
 )
 
 

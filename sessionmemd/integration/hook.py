@@ -73,9 +73,14 @@ def _read_call(arguments: Sequence[str], fields: dict[str, Any], seconds: float)
         return None
     for agent, dialect in _dialects(arguments):
         if name in dialect.events and (arguments or dialect.claims(fields)):
-            event = dialect.read(str(name), fields)
+            event = None if _is_hosted(agent) else dialect.read(str(name), fields)
             return HookCall(agent, dialect, event, seconds) if event else None
     return None
+
+
+def _is_hosted(agent: str) -> bool:
+    """Only a host knows who is speaking, so only its own hook stores a turn or gives a brief."""
+    return any(os.environ.get(host.host_variable) for host in AGENTS if host.name != agent)
 
 
 def _note_failure(arguments: Sequence[str], call: HookCall | None, error: BaseException) -> None:

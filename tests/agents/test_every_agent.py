@@ -250,7 +250,7 @@ def test_no_value_in_any_field_raises(sample):
             assert isinstance(agent_format.identify(iter(records), "name.jsonl").id, str)
 
 
-def call_hooks(daemon, sample, occasion):
+def call_hooks(daemon, sample, occasion, **variables):
     """Return all that they print. None may load a module that is slow to load."""
     env = {
         "HOME": str(sample.home),
@@ -258,7 +258,7 @@ def call_hooks(daemon, sample, occasion):
         "PYTHONPROFILEIMPORTTIME": "1",
         "SESSIONMEMD_HOOK_SECONDS": "20",
         "SESSIONMEMD_SOCKET": str(daemon.socket),
-    }
+    } | variables
     printed = ""
     for arguments, fields in sample.hook_calls(occasion):
         command = [sys.executable, "-P", "-m", "sessionmemd", "hook", *arguments]

@@ -10,6 +10,7 @@ import pytest
 import zstandard
 
 from sessionmemd.agents.openclaw.wiring import OpenClawWiring
+from tests.agents.samples import claude_code
 from tests.agents.samples.openclaw import Files, Rows
 from tests.agents.test_every_agent import call_hooks, cli, daemon, home, said, store
 from tests.support.outside import ROOT
@@ -76,6 +77,13 @@ def test_owners_pin_for_everywhere_reaches_no_one_else(shared, daemon, cli):
     shared.sender = None
     assert "Tibs" in call_hooks(daemon, shared, "start")
     cli("forget", pin)
+
+
+def test_agent_that_it_runs_for_someone_gets_no_brief_of_the_owners(shared, home, daemon):
+    backend = claude_code.Transcript(home, shared.cwd)
+    assert call_hooks(daemon, backend, "start", OPENCLAW_CLI="1") == ""
+    assert rules_in(call_hooks(daemon, backend, "start")) == [None]
+    assert rules_in(call_hooks(daemon, shared, "start", OPENCLAW_CLI="1")) == ["8"]
 
 
 def test_group_is_a_project_of_its_own(rows, cli, client):
