@@ -7,15 +7,17 @@ rows. It is stored unchanged inside an *entry* of our transcript, whose `dialect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from enum import Enum, IntEnum, auto
-from typing import ClassVar
+from typing import ClassVar, Protocol
 
 from msgspec import Struct
 
 from sessionmemd.formats.fields import Fields, read_time
 from sessionmemd.formats.message import Message
 
-# Given an agent's id for a session, this returns the records of its current branch, oldest first.
-StoredRecords = Callable[[str], Iterable[Fields]]
+
+class StoredRecords(Protocol):
+    def __call__(self, session_id: str, as_of: float | None = None, /) -> Iterable[Fields]:
+        """Return the records of a session's branch, oldest first: today's, or that of a time."""
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):

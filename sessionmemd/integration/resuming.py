@@ -45,6 +45,14 @@ class FileTarget(Target):
     def new_file(self, conversation: AgentSession) -> Path:
         """Return the name that the agent itself would give the file."""
 
+    def make_room(self, conversation: AgentSession) -> Path:
+        """Return where a session that the agent has lost must be written, for it to be found."""
+        return self.new_file(conversation)
+
+    def adapt(self, conversation: AgentSession, records: Iterator[Fields]) -> Iterator[Fields]:
+        """Add what the agent needs today to restored records, or raise NoConversation."""
+        return records
+
     @abstractmethod
     def begin(self, conversation: AgentSession, text: str, title: str) -> Iterator[Fields]:
         """Yield the records of a new session, whose one message is `text`."""

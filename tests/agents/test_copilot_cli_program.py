@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.agents.copilot_cli import CopilotCli
 from tests.support.agents.model import calls, says
-from tests.support.agents.terminal import open_terminal
+from tests.support.agents.screen import CLEAR_LINE, ENTER
 from tests.support.agents.user import User
 from tests.support.records import CodexLog
 
@@ -100,23 +100,23 @@ def test_each_answer_is_stored_at_once_and_a_rewind_leaves_a_branch(user):
     search = calls("sessionmemd-search_history", query="kiln")  # It does not ask about this one.
     copilot.model.script("Use Kafka", search, says("Kafka it is."))
     copilot.model.script("Use Redis", says("Redis it is."))
-    with open_terminal(copilot, "-i", "Use Kafka") as terminal, user.client() as client:
+    with copilot.screen("-i", "Use Kafka") as screen, user.client() as client:
 
         def answers():
             rows = client.list_sessions(agent="copilot-cli").sessions
             return [text for row in rows for text in said(user, row.session, "assistant")]
 
-        terminal.wait_until(lambda: answers() == ["Kafka it is."])
-        terminal.wait_until_idle()
-        terminal.enter("/rewind")
-        terminal.wait_for("Select")
-        terminal.press("\r")
-        terminal.wait_for("Conversation only")
-        terminal.press("\r")
-        terminal.wait_for("Rewound")
-        terminal.press("\x15")  # The old prompt is offered for editing.
-        terminal.enter("Use Redis")
-        terminal.wait_until(lambda: answers() == ["Redis it is."])
+        screen.wait_until(lambda: answers() == ["Kafka it is."])
+        screen.wait_until_idle()
+        screen.enter("/rewind")
+        screen.wait_for("Select")
+        screen.press(ENTER)
+        screen.wait_for("Conversation only")
+        screen.press(ENTER)
+        screen.wait_for("Rewound")
+        screen.press(CLEAR_LINE)  # The old prompt is offered for editing.
+        screen.enter("Use Redis")
+        screen.wait_until(lambda: answers() == ["Redis it is."])
         assert client.search("Kafka", all_branches=True)
     sent = copilot.model.request_for("Use Redis")
     assert (sent.count(BRIEF), "Kafka" in sent) == (1, False)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.agents.gemini_cli import GeminiCli
 from tests.support.agents.model import calls, says
-from tests.support.agents.terminal import open_terminal
+from tests.support.agents.screen import CLEAR_LINE, ENTER, UP
 from tests.support.agents.user import User
 from tests.support.records import CodexLog
 
@@ -86,26 +86,28 @@ def test_brief_tools_subagent_and_compression_of_a_session_that_is_resumed(user)
 
 def test_brief_that_a_rewind_took_away_is_given_again(user):
     gemini = user.gemini
-    with open_terminal(gemini) as terminal, user.client() as client:
+    with gemini.screen() as screen, user.client() as client:
 
         def prompts():
             rows = client.list_sessions(agent="gemini-cli").sessions
             return [text for row in rows for text in said(user, row.session)]
 
-        terminal.wait_for("Type your message")
-        terminal.enter("Use Kafka")
-        terminal.wait_until(lambda: prompts() == ["Use Kafka"])
-        terminal.wait_until_idle()
-        terminal.enter("/rewind")
-        terminal.wait_for("Stay at current position")
-        terminal.press("\x1b[A")
-        terminal.press("\r")
-        terminal.wait_for("Rewind conversation")
-        terminal.press("\r")
-        terminal.wait_for("Tips for getting started")
-        terminal.press("\x15")  # The old prompt is offered for editing.
-        terminal.enter("Use Redis")
-        terminal.wait_until(lambda: prompts() == ["Use Redis"])
+        screen.wait_for("Type your message")
+        screen.enter("Use Kafka")
+        screen.wait_until(lambda: prompts() == ["Use Kafka"])
+        screen.wait_until_idle()
+        screen.enter("/rewind")
+        screen.wait_for("Stay at current position")
+        screen.press(UP)
+        screen.wait_until_idle()
+        screen.press(ENTER)
+        screen.wait_for("Rewind conversation")
+        screen.press(ENTER)
+        screen.wait_for("> Use Kafka")
+        screen.wait_until_idle()
+        screen.press(CLEAR_LINE)  # The old prompt is offered for editing.
+        screen.enter("Use Redis")
+        screen.wait_until(lambda: prompts() == ["Use Redis"])
         assert client.search("Kafka", all_branches=True)
     sent = json.dumps(gemini.model.exchanges[-1].request["contents"])
     assert (sent.count(BRIEF), "Kafka" in sent) == (1, False)

@@ -11,6 +11,7 @@ import time
 
 import pytest
 
+from sessionmemd.agents.claude_code.hooks import ClaudeCodeHooks
 from tests.support.records import SESSION, THREAD, ClaudeLog, CodexLog
 
 RULE = "Never touch the vendor folder."
@@ -53,6 +54,18 @@ class Session:
 
 def health(user, agent="claude-code"):
     return json.loads((user.state / f"{agent}.json").read_text())
+
+
+def test_end_of_a_turn_waits_until_claude_code_has_written_the_answer(tmp_path, monkeypatch):
+    log, file = ClaudeLog(), tmp_path / "session.jsonl"
+    log.turn("Add a cart.", "Done.")
+    log.user("Add coupons.")
+    log.write(file)
+    log.assistant("Done.")
+    pauses = []
+    monkeypatch.setattr(time, "sleep", lambda _: pauses.append(log.write(file)))
+    ClaudeCodeHooks().read("Stop", {"transcript_path": file, "last_assistant_message": "Done."})
+    assert len(pauses) == 1
 
 
 def test_turns_are_stored_and_each_start_gets_what_fits_it(user):

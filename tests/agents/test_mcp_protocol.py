@@ -19,12 +19,13 @@ def server(daemon):
         yield server
 
 
-async def test_the_official_client_lists_and_calls_the_tools(daemon, chat, tmp_path):
+@pytest.mark.parametrize("mode", ["auto", "legacy", "2026-07-28"])
+async def test_the_official_client_lists_and_calls_the_tools(daemon, chat, tmp_path, mode):
     chat.create(cwd=str(tmp_path))
     chat.append(user("The ferry leaves at nine."))
     env = daemon.env | {"CLAUDE_PROJECT_DIR": str(tmp_path)}
     program = StdioServerParameters(command=COMMAND[0], args=list(COMMAND[1:]), env=env, cwd="/")
-    async with Client(program) as client:
+    async with Client(program, mode=mode) as client:
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
         read = await client.call_tool("read_history", {"session": chat.name})
         refused = await client.call_tool("read_history", {})
@@ -48,6 +49,12 @@ def test_a_known_version_is_agreed_and_another_gets_the_newest(server, asked, ag
     assert server.receive()["result"]["protocolVersion"] == agreed
 
 
+def test_a_request_of_an_unknown_version_is_told_the_known_ones(server):
+    server.send("tools/list", _meta={"io.modelcontextprotocol/protocolVersion": "2999-01-01"})
+    error = server.receive()["error"]
+    assert (error["code"], error["data"]["supported"][0]) == (-32022, "2026-07-28")
+
+
 @pytest.mark.parametrize(
     ("line", "code"),
     [
@@ -59,7 +66,7 @@ def test_a_known_version_is_agreed_and_another_gets_the_newest(server, asked, ag
         (b'{"id":1}', -32600),
         (b'{"id":1,"method":"ping","params":[1]}', -32600),
         (b" " * 3_000_000 + b"{}", -32600),
-        (b'{"id":1,"method":"server/discover"}', -32601),
+        (b'{"id":1,"method":"resources/list"}', -32601),
         (b'{"id":1,"method":"tools/call","params":{"name":["x"]}}', -32602),
         (b'{"id":1,"method":"tools/call","params":{"name":"remember","arguments":3}}', -32602),
     ],

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.agents.model import calls, says
 from tests.support.agents.opencode import OpenCode
-from tests.support.agents.terminal import open_terminal
+from tests.support.agents.screen import CLEAR_LINE
 
 pytestmark = pytest.mark.slow
 
@@ -79,7 +79,7 @@ def test_hand_over_to_its_screen_where_a_rule_is_set_and_one_undone(workstation,
     handed = json.loads(workstation.run("resume", earlier, "--in", "opencode", "--json").stdout)
     model = opencode.model
     model.script("sessionmemd-handover", says("Ready."))
-    with workstation.client() as client, open_terminal(opencode, *handed["command"][1:]) as screen:
+    with workstation.client() as client, opencode.screen(*handed["command"][1:]) as screen:
         screen.wait_until(
             lambda: model.exchanges and client.list_sessions(agent="opencode").sessions
         )
@@ -97,7 +97,7 @@ def test_hand_over_to_its_screen_where_a_rule_is_set_and_one_undone(workstation,
         assert turn("Never use tabs.").count("Fridays") == 1
         screen.enter("/undo")
         screen.wait_for("reverted")
-        screen.press("\x15")  # It has put the prompt back for editing.
+        screen.press(CLEAR_LINE)  # It has put the prompt back for editing.
         turn("Add a cart.")
         assert said(client, name) == [f"{RULE}.", "Add a cart."]
         brief = client.brief(workstation.shop).brief

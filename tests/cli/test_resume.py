@@ -1,7 +1,9 @@
 """`resume`: which file it writes where, and what it prints. tests/agents has the real programs."""
 
+import contextlib
 import json
 import os
+import sqlite3
 import subprocess
 import uuid
 from pathlib import Path
@@ -15,6 +17,7 @@ from tests.support.records import ClaudeLog, CodexLog
 VARIABLES = (
     "CLAUDE_CONFIG_DIR",
     "CODEX_HOME",
+    "CODEX_SQLITE_HOME",
     "PI_CODING_AGENT_DIR",
     "PI_CODING_AGENT_SESSION_DIR",
 )
@@ -150,6 +153,28 @@ def test_a_session_under_another_name_is_restored_with_a_warning(cli, client, sh
     told = cli("resume", name).stderr
     assert "Restored" in told
     assert f'usual name "claude-code/{log.common["sessionId"]}"' in told
+
+
+@pytest.mark.parametrize(
+    ("settings", "provider"), [("", "openai"), ('model_provider = "local"', "local")]
+)
+def test_a_handover_names_codexs_provider(cli, store, shop, home, settings, provider):
+    (home / ".codex").mkdir(parents=True)
+    (home / ".codex/config.toml").write_text(settings)
+    file = Path(cli.json("resume", store("pi", shop), "--in", "codex")["file"])
+    assert json.loads(file.read_text().partition("\n")[0])["payload"]["model_provider"] == provider
+
+
+def test_codexs_list_leads_to_a_restored_file_wherever_its_settings_put_it(cli, store, shop, home):
+    session = store("codex", shop)
+    (home / ".codex").mkdir(parents=True)
+    (home / ".codex/config.toml").write_text('sqlite_home = "~"')
+    with contextlib.closing(sqlite3.connect(home / "state_5.sqlite", isolation_level=None)) as db:
+        db.execute("CREATE TABLE threads (id, rollout_path)")
+        rows = [(session.removeprefix("codex/"), "lost"), ("another", "kept")]
+        db.executemany("INSERT INTO threads VALUES (?, ?)", rows)
+        file = cli.json("resume", session)["file"]
+        assert db.execute("SELECT rollout_path FROM threads").fetchall() == [(file,), ("kept",)]
 
 
 def test_a_codex_fork_without_its_base_is_refused(cli, client, shop, home):

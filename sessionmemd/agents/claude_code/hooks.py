@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import json
 import os
+import time
 from pathlib import Path
 
 from sessionmem.places import absolute_path
 from sessionmemd.integration.dialect import USUAL_EVENTS, Event, HookDialect
+from sessionmemd.integration.losses import map_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
 _PEEK_BYTES = 256 * 1024
+_WRITING_SECONDS = 0.3
 
 
 def settings_folder() -> Path:
@@ -49,7 +53,33 @@ class ClaudeCodeHooks(HookDialect):
         if event.in_subagent and not fields.get("agent_transcript_path"):
             own = f"agent-{fields['agent_id']}.jsonl"
             event.source = event.source.with_suffix("") / "subagents" / own
+        if answer := fields.get("last_assistant_message"):
+            _wait_for_answer(event.source, answer)
         return event
+
+
+def _wait_for_answer(transcript: Path, answer: str) -> None:
+    """On its screen, a turn may end a tenth of a second before its last lines are written."""
+    deadline = time.monotonic() + _WRITING_SECONDS
+    while not _ends_with(transcript, answer) and time.monotonic() < deadline:
+        time.sleep(0.01)
+
+
+def _ends_with(transcript: Path, answer: str) -> bool:
+    """Each block of an answer is a line of its own."""
+    with map_file(transcript) as text:
+        lines = text[-_PEEK_BYTES:].split(b"\n")[:-1]
+    for line in reversed(lines):
+        try:
+            record = json.loads(line)
+        except ValueError:
+            continue
+        match record:
+            case {"type": "assistant", "message": {"content": [*_, {"text": str(last)}]}}:
+                return answer.strip().endswith(last.strip())
+            case {"type": "assistant" | "user"}:
+                return False
+    return False
 
 
 def _history_of(transcript: Path) -> Path | None:

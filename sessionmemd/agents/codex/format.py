@@ -4,6 +4,7 @@ The `response_item`s are the conversation. Events mostly repeat them, and are ke
 alone tell something. Rollouts of September 2025 have a bare header and bare items.
 """
 
+import math
 import posixpath
 import re
 import zlib
@@ -336,34 +337,40 @@ class Codex(AgentFormat):
         return as_fields(record["payload"]) if record.get("type") == "response_item" else {}
 
     def restore(self, session_id: str, stored: StoredRecords) -> Iterator[Fields]:
-        """Write one whole file without ordinals, whose gaps Codex would take for damage."""
+        """Yield one rollout, where a fork or a rewind had left several."""
         has_header = False
         for record in stored(session_id):
-            group, kind, payload = _parts(record)
+            group, kind, _ = _parts(record)
             if group == "session_meta" and not has_header:
                 has_header = True
-                yield self.essence(record)
+                yield record
                 # As messages, a fork's inherited items would be stored a second time.
-                if items := _inherited(payload, stored, {session_id}):
+                if items := _inherited(record, stored, {session_id}, math.inf):
                     start = {"message": "", "replacement_history": items}
                     yield {**self.essence(record), "type": "compacted", "payload": start}
             elif group != "session_meta" and kind != "thread_rolled_back":
-                yield self.essence(record)
+                yield record
 
 
-def _inherited(meta: Fields, stored: StoredRecords, forks: set[str]) -> list[object]:
-    """Return the context with which a fork began. Its own file only points to it."""
+def _inherited(header: Fields, stored: StoredRecords, forks: set[str], end: float) -> list[object]:
+    """Return the context with which a fork began, below the ordinal `end`.
+
+    Its own file only points to it. `history_base` names a file, whose id is the thread's only
+    until the thread is rewound.
+    """
+    meta = _parts(header)[2]
     base = as_fields(meta.get("history_base"))
-    thread, end = text_field(base, "thread_id"), count_field(base, "end_ordinal_exclusive")
-    if not thread or thread in forks:
+    thread = text_field(meta, "forked_from_id") or text_field(base, "thread_id")
+    if not base or not thread or thread in forks:
         return []
+    end = min(end, count_field(base, "end_ordinal_exclusive"))
     items: list[object] = []
-    for record in stored(thread):
+    for number, record in enumerate(stored(thread, read_time(header.get("timestamp")))):
         group, _, payload = _parts(record)
-        if count_field(record, "ordinal") >= end:
+        if group == "session_meta" and not number:
+            items = _inherited(record, stored, forks | {thread}, end)
+        elif count_field(record, "ordinal") >= end:
             break
-        if group == "session_meta":
-            items = items or _inherited(payload, stored, forks | {thread})
         elif group == "compacted":
             items = list(as_list(payload.get("replacement_history")))
         elif group == "response_item":

@@ -23,7 +23,7 @@ from sessionmemd.cli.resume.handover import STANDING_BYTES, Standing, write_hand
 from sessionmemd.cli.snapshot import Snapshot
 from sessionmemd.cli.whole_file import write_whole
 from sessionmemd.formats.agent import NoConversation
-from sessionmemd.formats.fields import Fields, as_fields, as_list, text_field
+from sessionmemd.formats.fields import Fields, as_fields, as_list, read_time, text_field
 from sessionmemd.formats.reading import formats, native_format, record_in
 from sessionmemd.integration import excerpts
 from sessionmemd.integration.records import Reader
@@ -91,10 +91,14 @@ class Resumable:
             return self._resumption(self._own, file, "found")
         if not isinstance(self._target, FileTarget):
             return self.hand_over()
-        file = self._target.new_file(self._own)
+        try:
+            lines = self._restored_lines(self._target)
+        except NoConversation:
+            return self.hand_over()
+        file = self._target.make_room(self._own)
         moved = self._restore_outputs(file)
-        lines = (_renamed(line, moved) for line in self._restored_lines())
-        return self._resumption(self._own, _write(file, lines), "restored")
+        _write(file, (_renamed(line, moved) for line in lines))
+        return self._resumption(self._own, file, "restored")
 
     def write_message(self, reader: str | None = None) -> str:
         """`reader` is the name that the new session will have, if that is known."""
@@ -139,9 +143,10 @@ class Resumable:
         own = (m for m in listed if any(each.session == self._row.session for each in m.sources))
         return Standing(reply.brief, [memory.text for memory in own if memory.state != "current"])
 
-    def _restored_lines(self) -> Iterator[bytes]:
+    def _restored_lines(self, target: FileTarget) -> Iterator[bytes]:
         if not self._is_native:
-            return map(jsontext.encode, self._format.restore(self._own.id, self._records))
+            records = self._format.restore(self._own.id, self._records)
+            return map(jsontext.encode, target.adapt(self._own, records))
         lines = self._snapshot.lines()  # A transcript is the agent's file already.
         header = jsontext.split_object(next(lines)) | {"cwd": jsontext.encode(self._own.folder)}
         return chain([jsontext.join_object(header)], lines)
@@ -159,11 +164,12 @@ class Resumable:
                     moved[named] = str(path)
         return {named: path for named, path in moved.items() if named != path}
 
-    def _records(self, session_id: str) -> Iterator[Fields]:
+    def _records(self, session_id: str, as_of: float | None = None) -> Iterator[Fields]:
         snapshot = self._snapshot
         if session_id != self._own.id:
             snapshot = _take_base(snapshot, self._name_of(session_id))
-        held = (record_in(as_fields(read_value(entry))) for entry in snapshot.branch())
+        branch = snapshot.branch(None if as_of is None else _leaf_at(snapshot, as_of))
+        held = (record_in(as_fields(read_value(entry))) for entry in branch)
         return (record for each, record in held if each is self._format)
 
     def _name_of(self, session_id: str) -> str:
@@ -196,6 +202,15 @@ def _take_base(fork: Snapshot, name: str) -> Snapshot:
             f'"{fork.session}" is a fork of "{name}", which is not stored. Import that first, '
             "or go on from the fork's own turns, with --from-notes"
         ) from None
+
+
+def _leaf_at(snapshot: Snapshot, time: float) -> str | None:
+    """Return the last entry that was written by then."""
+    leaf = None
+    for entry in map(as_fields, map(read_value, snapshot.entries())):
+        if (read_time(entry.get("timestamp")) or 0) <= time:
+            leaf = text_field(entry, "targetId" if entry.get("type") == "leaf" else "id")
+    return leaf
 
 
 def _renamed(line: bytes, paths: Mapping[str, str]) -> bytes:

@@ -14,9 +14,16 @@ from typing import Any
 from sessionmemd.agents import AGENTS
 from sessionmemd.integration.mcp.tools import INSTRUCTIONS, TOOLS, describe
 
-# Those that begin with `initialize`, oldest first. A client of a later one falls back to them when
-# it is told that `server/discover` is unknown.
+# Those that begin with `initialize`, oldest first.
 _VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
+# In this one there is no handshake: each request names its version, and each result its type.
+_STATELESS_VERSION = "2026-07-28"
+_VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
+_SERVER_KEY = "io.modelcontextprotocol/serverInfo"
+# This is the version of the tools. Looking up the package's would double the start.
+_SERVER = {"name": "sessionmemd", "version": "1"}
+_OFFER = {"capabilities": {"tools": {}}, "instructions": INSTRUCTIONS}
+_NO_CACHING = {"ttlMs": 0, "cacheScope": "private"}
 _LINE_BYTES = 1024 * 1024
 _CALLS_AT_ONCE = 16
 
@@ -25,12 +32,14 @@ _INVALID_REQUEST = -32600
 _METHOD_NOT_FOUND = -32601
 _INVALID_PARAMS = -32602
 _INTERNAL_ERROR = -32603
+_UNSUPPORTED_VERSION = -32022
 
 
 class _RpcError(Exception):
-    def __init__(self, code: int, message: str) -> None:
+    def __init__(self, code: int, message: str, data: object = None) -> None:
         super().__init__(message)
         self.code = code
+        self.data = data
 
 
 class Server:
@@ -80,7 +89,7 @@ class Server:
         try:
             result = self._result_of(message.get("method"), message.get("params") or {})
         except _RpcError as error:
-            return _failure(message["id"], error.code, str(error))
+            return _failure(message["id"], error.code, str(error), error.data)
         except Exception as error:
             sys.excepthook(*sys.exc_info())  # Agents keep a server's standard error in their logs.
             return _failure(message["id"], _INTERNAL_ERROR, type(error).__name__)
@@ -89,7 +98,21 @@ class Server:
     def _result_of(self, method: object, params: object) -> dict[str, Any]:
         if not isinstance(method, str) or not isinstance(params, dict):
             raise _RpcError(_INVALID_REQUEST, "`method` must be a string, and `params` an object")
+        meta = params.get("_meta")
+        version = meta.get(_VERSION_KEY) if isinstance(meta, dict) else None
+        if method != "server/discover" and (version is None or version in _VERSIONS):
+            return self._perform(method, params)
+        if version not in (None, _STATELESS_VERSION):
+            versions = {"supported": [_STATELESS_VERSION, *_VERSIONS], "requested": version}
+            raise _RpcError(_UNSUPPORTED_VERSION, "this version is not supported", versions)
+        caching = _NO_CACHING if method in ("server/discover", "tools/list") else {}
+        envelope = {"resultType": "complete", "_meta": {_SERVER_KEY: _SERVER}}
+        return self._perform(method, params) | caching | envelope
+
+    def _perform(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
         match method:
+            case "server/discover":
+                return {"supportedVersions": [_STATELESS_VERSION, *_VERSIONS], **_OFFER}
             case "initialize":
                 return _greet(params.get("protocolVersion"))
             case "ping":
@@ -127,17 +150,13 @@ def main(project: str | None = None, is_confined: bool = False) -> None:
 
 
 def _greet(wanted: object) -> dict[str, Any]:
-    return {
-        "protocolVersion": wanted if wanted in _VERSIONS else _VERSIONS[-1],
-        "capabilities": {"tools": {}},
-        # This is the version of the tools. Looking up the package's would double the start.
-        "serverInfo": {"name": "sessionmemd", "version": "1"},
-        "instructions": INSTRUCTIONS,
-    }
+    version = wanted if wanted in _VERSIONS else _VERSIONS[-1]
+    return {"protocolVersion": version, "serverInfo": _SERVER, **_OFFER}
 
 
-def _failure(request_id: object, code: int, message: str) -> dict[str, Any]:
-    return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": message}}
+def _failure(request_id: object, code: int, message: str, data: object = None) -> dict[str, Any]:
+    error = {"code": code, "message": message} | ({"data": data} if data else {})
+    return {"jsonrpc": "2.0", "id": request_id, "error": error}
 
 
 def _working_folder() -> str:

@@ -108,13 +108,19 @@ class ScriptedModel:
 
     def _answer(self, api, request):
         with self._lock:
-            said = "\n".join(api.user_texts(request))
+            said = "" if _asks_for_a_title(request) else "\n".join(api.user_texts(request))
             cue = max((cue for cue in self.unplayed if cue in said), key=said.rfind, default=None)
             reply = says("Done.") if cue is None else self._scripts[cue].pop(0)
             if callable(reply):
                 reply = reply(request)
             self.exchanges.append(Exchange(request, cue, reply))
             return api.events(request, reply, len(self.exchanges))
+
+
+def _asks_for_a_title(request):
+    """The screens of Codex and Claude Code do so beside a first turn, and quote its prompt."""
+    output = request.get("text") or request.get("output_config") or {}
+    return output.get("format", {}).get("schema", {}).get("required") == ["title"]
 
 
 def _spell_event(event):

@@ -1,12 +1,15 @@
 """The three programs, each with a scratch home, a dummy key, an empty environment and no input."""
 
+import contextlib
 import json
+import re
 import subprocess
 
 import pytest
 
 from tests.support.agents.model import ScriptedModel, calls, says
 from tests.support.agents.offline import URL, start_offline
+from tests.support.agents.screen import open_screen
 from tests.support.outside import ROOT, program
 from tests.support.pi_cli import PACKAGE, node
 
@@ -41,6 +44,9 @@ unbounded_connection_retries = false
 class Program:
     """Works in the git repository `project`. Add to `env` what a hook or an MCP server needs."""
 
+    # Patterns for what its screen shows once it takes input, and after the answer of a turn.
+    READY = TURN_END = ""
+
     def __init__(self, words, home, project):
         self.words, self.home = words, home
         self.model = ScriptedModel()
@@ -72,6 +78,25 @@ class Program:
             text=True,
         )
 
+    @contextlib.contextmanager
+    def screen(self, *arguments):
+        """Yield its interactive screen, ready for input, as for a user who has been here before."""
+        command = [*self.words, *arguments, *self._prepare_screen()]
+        with open_screen(command, self.model.handler(), cwd=self.project, env=self.env) as screen:
+            screen.wait_for(self.READY)
+            yield screen
+
+    def ask(self, screen, prompt, answer):
+        """Have one turn on the screen, and return the text of its request."""
+        self.model.script(prompt, says(answer))
+        screen.enter(prompt)
+        screen.wait_for(re.escape(answer) + self.TURN_END)
+        return self.model.request_for(prompt)
+
+    def _prepare_screen(self):
+        """Answer what the screen would first ask, and return further arguments."""
+        return []
+
     def finish(self, process):
         """Wait for the program to play the whole script and end, and return what it printed."""
         output, errors = process.communicate(timeout=_PATIENCE_SECONDS)
@@ -86,6 +111,9 @@ class Program:
 
 
 class ClaudeCode(Program):
+    READY = FOOTER = r"shift\+tab to cycle"
+    TURN_END = r"[\s\S]*· done "
+
     def __init__(self, home, project):
         super().__init__(find_program("@anthropic-ai/claude-code-linux-*64/claude"), home, project)
         self.allowed_tools = ["Bash", "Edit", "Write"]
@@ -133,6 +161,15 @@ class ClaudeCode(Program):
             self.finish(process)
         return session
 
+    def _prepare_screen(self):
+        _update_json(
+            self.home / ".claude.json",
+            hasCompletedOnboarding=True,
+            customApiKeyResponses={"approved": ["dummy"]},
+            projects={str(self.project): {"hasTrustDialogAccepted": True}},
+        )
+        return []
+
     def transcript(self, session):
         (file,) = self.home.glob(f".claude/projects/*/{session}.jsonl")
         return file
@@ -140,6 +177,9 @@ class ClaudeCode(Program):
 
 class Codex(Program):
     """The default model makes every call from inside `exec`. "gpt-5.5" calls tools directly."""
+
+    FOOTER = "for shortcuts"
+    READY, TURN_END = rf"default · ~[\s\S]*{FOOTER}", r"[\s\S]*Worked for"
 
     def __init__(self, home, project, model_name="gpt-6.3-astra"):
         super().__init__(find_program("@openai/codex-linux-*/vendor/*/bin/codex"), home, project)
@@ -183,6 +223,12 @@ class Codex(Program):
                 settings.write(f"\n[hooks.state.{json.dumps(hook['key'])}]\n")
                 settings.write(f"trusted_hash = {json.dumps(hook['currentHash'])}\n")
 
+    def _prepare_screen(self):
+        trust = f'\n[projects."{self.project}"]\ntrust_level = "trusted"\n'
+        if trust not in (settings := self.settings.read_text()):
+            self.settings.write_text(settings + trust)
+        return ["--model", self.model_name]
+
     def transcript(self, session):
         (file,) = self.home.glob(f".codex/sessions/**/rollout-*-{session}.jsonl")
         return file
@@ -190,6 +236,9 @@ class Codex(Program):
 
 class Pi(Program):
     """pi as it comes. tests/support/pi_cli.py has one that loads the checkout's extension."""
+
+    FOOTER = r"\(auto\)"
+    READY, TURN_END = rf"(\[Extensions\]|handover>)[\s\S]*{FOOTER}", r"(?![\s\S]*Working)"
 
     def __init__(self, home, project):
         script = PACKAGE / "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js"
@@ -208,11 +257,20 @@ class Pi(Program):
     def resume(self, session, prompt, *options):
         return self.run(prompt, "--session", session, *options)
 
+    def _prepare_screen(self):
+        """Even a short session can then be compacted."""
+        _update_json(self.home / ".pi/agent/settings.json", compaction={"keepRecentTokens": 1})
+        return ["--model", "test/m"]
+
 
 def find_program(pattern, folder="agents"):
     """`folder` is the one in `.tools` that has its package."""
     found = list((ROOT / ".tools" / folder / "node_modules").glob(pattern))
     return found or pytest.skip(f"{pattern} is missing; run `make tools`")
+
+
+def _update_json(file, **members):
+    file.write_text(json.dumps((json.loads(file.read_text()) if file.exists() else {}) | members))
 
 
 def _send(process, **message):
