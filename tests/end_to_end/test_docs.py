@@ -79,8 +79,8 @@ def test_shell_example_of_the_client_manual(own_daemon):
     assert '"session": "demo"' in output
 
 
-def test_node_example_of_the_pi_manual(own_daemon):
-    script = example("docs/pi.md", "js", "new Client").replace(
+def test_node_example_of_its_manual(own_daemon):
+    script = example("docs/node.md", "js", "new Client").replace(
         '"sessionmem"', '"./clients/typescript/src/client/index.ts"'
     )
 
