@@ -2,14 +2,14 @@
 
 import contextlib
 import json
-import os
 import queue
 import subprocess
 import threading
+from functools import partial
 
 from tests.support.agents.offline import URL, start_offline
 from tests.support.agents.programs import Program, find_program
-from tests.support.agents.terminal import Terminal
+from tests.support.agents.screen import open_screen
 from tests.support.outside import program
 from tests.support.pi_cli import node
 
@@ -48,12 +48,8 @@ class OpenClaw(Program):
     def compact(self):
         self._beside_gateway("sessions", "compact", "agent:main:main")
 
-    @contextlib.contextmanager
     def screen(self, *arguments):
-        ours, theirs = os.openpty()
-        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-        with open(ours, "rb"), open(theirs, "rb"), self._join(*arguments, **streams):
-            yield Terminal(ours)
+        return open_screen(partial(self._join, *arguments))
 
     def _beside_gateway(self, *arguments):
         with self._join(*arguments, stdin=subprocess.DEVNULL) as process:

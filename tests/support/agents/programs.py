@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -81,8 +82,10 @@ class Program:
     @contextlib.contextmanager
     def screen(self, *arguments):
         """Yield its interactive screen, ready for input, as for a user who has been here before."""
-        command = [*self.words, *arguments, *self._prepare_screen()]
-        with open_screen(command, self.model.handler(), cwd=self.project, env=self.env) as screen:
+        command = [program("setsid"), "--ctty", *self.words, *arguments, *self._prepare_screen()]
+        env = self.env | {"TERM": "xterm-256color", "LANG": "C.UTF-8"}
+        start = partial(start_offline, command, self.model.handler(), cwd=self.project, env=env)
+        with open_screen(start) as screen:
             screen.wait_for(self.READY)
             yield screen
 

@@ -10,9 +10,6 @@ import time
 
 import pyte
 
-from tests.support.agents.offline import start_offline
-from tests.support.outside import program
-
 ENTER, ESCAPE, UP, CLEAR_LINE = "\r", "\x1b", "\x1b[A", "\x15"
 _ROWS, _COLUMNS = 60, 160
 _PATIENCE_SECONDS = 90
@@ -93,16 +90,10 @@ class Screen:
 
 
 @contextlib.contextmanager
-def open_screen(command, handler, *, cwd, env):
-    """Yield the `Screen` of a program that reaches only the HTTP `handler`."""
+def open_screen(start):
+    """Yield a program's `Screen`. `start` takes Popen's three streams, and manages its process."""
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (_ROWS, _COLUMNS))
     streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
-    env = env | {"TERM": "xterm-256color", "LANG": "C.UTF-8"}
-    command = [program("setsid"), "--ctty", *command]
-    with (
-        open(ours, "rb"),
-        open(theirs, "rb"),
-        start_offline(command, handler, cwd=cwd, env=env, **streams) as process,
-    ):
+    with open(ours, "rb"), open(theirs, "rb"), start(**streams) as process:
         yield Screen(process, ours)
