@@ -2,7 +2,7 @@
 
 The index
 indexer.py     keeps it in step with the transcripts; start here
-index.py       its shards, and which session is in which
+index.py       its shards, and which session is in which; each has one of locks.py
 shard.py       one SQLite database, and all the SQL
 batches.py     a session's next entries as rows, made in a worker process
 coverage.py    what of a transcript can be found, cut into pieces (piece.py)

@@ -1,6 +1,5 @@
 """Reading the index for a request, once it has caught up with the transcripts."""
 
-import math
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol, TypeVar
 
@@ -33,13 +32,17 @@ async def consult(
     None stands for all sessions. What is found in a session that another program has changed since
     is looked up again, or else left out. For `only_session` it waits as long as that takes.
     """
-    deadline = anyio.current_time() + (_CATCH_UP_SECONDS if only_session is None else math.inf)
+    deadline = anyio.current_time() + _CATCH_UP_SECONDS
     for attempts_left in reversed(range(_ATTEMPTS)):
         await indexer.notice_changes(only_session)
-        with anyio.CancelScope(deadline=deadline) as catching_up:
-            await indexer.catch_up(names)
+        with anyio.CancelScope() as catching_up:
+            if only_session is None:
+                catching_up.deadline = deadline
+                await indexer.catch_up(names)
+            else:
+                await indexer.catch_up_with(only_session)
         try:
-            async with indexer.index.locked():
+            async with indexer.index.reading(only_session):
                 has_lost = indexer.has_lost(names)
                 found = await look_up()
         except Spoilt as spoilt:

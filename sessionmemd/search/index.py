@@ -16,6 +16,7 @@ import structlog
 
 from sessionmemd import system
 from sessionmemd.search.batches import Rows
+from sessionmemd.search.locks import ReadWriteLock
 from sessionmemd.search.shard import Indexed, Shard, Spoilt
 
 log = structlog.get_logger()
@@ -23,6 +24,8 @@ log = structlog.get_logger()
 INDEX_FOLDER = "search"
 SHARDS = 16
 _LAST_HOUR = 2**22
+# A search of the whole store holds some megabytes of matches.
+_MOST_READERS_OF_ALL = 4
 
 
 def shard_of(name: str) -> int:
@@ -30,7 +33,7 @@ def shard_of(name: str) -> int:
 
 
 class Index:
-    """Shards are read on the event loop and written in a thread, so `lock` is held for both.
+    """Shards are read on the event loop and written in a thread, so each has a lock.
 
     `sessions` has each shard's sessions by name. A key, modulo SHARDS, is its shard's number.
     """
@@ -42,21 +45,37 @@ class Index:
         self._folder = folder
         self._syncs = syncs
         self._unopened = set(range(SHARDS))
-        self.lock = anyio.Lock(fast_acquire=True)
+        self._adding: set[int] = set()
+        self._readers_of_all = anyio.Semaphore(_MOST_READERS_OF_ALL, fast_acquire=True)
+        self.locks = [ReadWriteLock() for _ in range(SHARDS)]
+
+    def open(self) -> None:
+        """Open the shards that are not open yet, and learn their sessions."""
+        for number in sorted(self._unopened):
+            try:
+                for session in self.shards[number].load():
+                    self._enter(session)
+            except Spoilt:
+                log.warning("search index discarded", shards=[number])
+                self.shards[number].remove()
+            self._unopened.remove(number)
 
     @contextlib.asynccontextmanager
-    async def locked(self) -> AsyncIterator[None]:
-        """Hold the lock, with every shard open."""
-        async with self.lock:
-            for number in sorted(self._unopened):
-                try:
-                    for session in self.shards[number].load():
-                        self._enter(session)
-                except Spoilt:
-                    log.warning("search index discarded", shards=[number])
-                    self.shards[number].remove()
-                self._unopened.remove(number)
+    async def reading(self, name: str | None) -> AsyncIterator[None]:
+        """Keep writers from one session's shard, or from all."""
+        self.open()
+        async with contextlib.AsyncExitStack() as held:
+            if name is None:
+                await held.enter_async_context(self._readers_of_all)
+            for lock in self.locks if name is None else [self.locks[shard_of(name)]]:
+                await held.enter_async_context(lock.reading())
             yield
+
+    def find_touched(self) -> list[int]:
+        """Return the shards that another program has changed. An `add` checks its own."""
+        self.open()
+        resting = (number for number in range(SHARDS) if number not in self._adding)
+        return [number for number in resting if not self.shards[number].is_untouched()]
 
     def get(self, name: str) -> Indexed | None:
         return self.sessions[shard_of(name)].get(name)
@@ -69,14 +88,18 @@ class Index:
         return key
 
     async def add(self, number: int, batches: list[tuple[Indexed, Rows]]) -> None:
-        """Call it with the lock held. It runs to its end even if the task is cancelled."""
-        with anyio.CancelScope(shield=True):
-            await anyio.to_thread.run_sync(self.shards[number].add, batches)
+        """Hold the shard's lock for writing. It runs to its end even if the task is cancelled."""
+        self._adding.add(number)
+        try:
+            with anyio.CancelScope(shield=True):
+                await anyio.to_thread.run_sync(self.shards[number].add, batches)
+        finally:
+            self._adding.remove(number)
         for session, _ in batches:
             self._enter(session)
 
     def remove(self, number: int) -> None:
-        """Call it with the lock held. The shard need not be open."""
+        """Hold the shard's lock for writing. It need not be open."""
         for session in self.sessions[number].values():
             del self.by_key[session.key]
         self.sessions[number] = {}

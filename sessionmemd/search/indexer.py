@@ -6,11 +6,12 @@ a lost shard, a restart and an outside change are all found the same way. A roun
 its shard was removed meanwhile, so no erased word can be written late.
 """
 
+import contextlib
 import errno
 import itertools
 import os
 import time
-from collections.abc import Collection, Container, Iterable
+from collections.abc import AsyncIterator, Collection, Container
 from dataclasses import dataclass, field
 
 import anyio
@@ -59,7 +60,7 @@ class _Lane:
 
     `behind` has the sessions that may have more, each with the tick since when, the latest to
     change last. `touched` are those that changed during the present round, and `lost` those that
-    went with the shard.
+    went with the shard. `awaited` has the session of each waiting search that wants just one.
     """
 
     number: int
@@ -69,6 +70,11 @@ class _Lane:
     removals: int = 0
     failure: tuple[int, Exception] | None = None
     work: Wakeup = field(default_factory=Wakeup)
+    awaited: list[str] = field(default_factory=list)
+    queueing: anyio.CancelScope | None = None
+
+    def is_urgent(self) -> bool:
+        return any(name in self.behind for name in self.awaited)
 
 
 class Indexer:
@@ -142,16 +148,21 @@ class Indexer:
         self._wanted.append(names)
         try:
             for lane in self._lanes:
-                while any(
-                    since < asked and (names is None or name in names)
-                    for name, since in lane.behind.items()
-                ):
-                    if lane.failure and lane.failure[0] > asked:
-                        raise lane.failure[1]
-                    self._hurry.fire()
-                    await self._progress.wait()
+                for name in [name for name in lane.behind if names is None or name in names]:
+                    await self._wait_for(lane, name, asked)
         finally:
             self._wanted.remove(names)
+
+    async def catch_up_with(self, name: str) -> None:
+        """As `catch_up`, for one session. It goes ahead of all the others' backlog."""
+        lane = self._lanes[shard_of(name)]
+        lane.awaited.append(name)
+        try:
+            if lane.queueing and lane.is_urgent():
+                lane.queueing.cancel()
+            await self._wait_for(lane, name, next(self._ticks))
+        finally:
+            lane.awaited.remove(name)
 
     async def wait_for_round(self) -> None:
         await self._progress.wait()
@@ -183,16 +194,21 @@ class Indexer:
         lane.touched.add(name)
         lane.work.fire()
 
+    async def _wait_for(self, lane: _Lane, name: str, asked: int) -> None:
+        while lane.behind.get(name, asked) < asked:
+            if lane.failure and lane.failure[0] > asked:
+                raise lane.failure[1]
+            self._hurry.fire()
+            await self._progress.wait()
+
     async def _check_shards(self) -> None:
-        async with self.index.locked():
-            touched = [n for n, shard in enumerate(self.index.shards) if not shard.is_untouched()]
-        if touched:
+        if touched := self.index.find_touched():
             log.warning("search index discarded", shards=touched)
             await self._remove(touched)
 
     async def _survey(self) -> None:
-        async with self.index.locked():
-            known = {each.name: each.fingerprint for each in self.index.by_key.values()}
+        self.index.open()
+        known = {each.name: each.fingerprint for each in self.index.by_key.values()}
         listed = self._disk.stat(folders.SESSIONS)
         present = await self._catalog.scan(expected=known)
         changed = [found for found in present if found.fingerprint != known.get(found.name)]
@@ -205,8 +221,8 @@ class Indexer:
     async def _remove(self, numbers: Collection[int]) -> None:
         """A shard that is not open yet cannot tell its sessions. The first survey finds them."""
         with anyio.CancelScope(shield=True):
-            async with self.index.lock:
-                for number in numbers:
+            for number in numbers:
+                async with self.index.locks[number].writing():
                     lane = self._lanes[number]
                     lane.removals += 1
                     lane.lost.update(self.index.sessions[number])
@@ -220,17 +236,27 @@ class Indexer:
         while True:
             if not lane.behind:
                 await lane.work.wait()
-            if lane.failure or not self._wanted:
+            if lane.failure or not (self._wanted or lane.awaited):
                 with anyio.move_on_after(delay):
                     await self._hurry.wait()
             lane.failure = None
             # What comes in meanwhile gathers for the next time.
             due = next(self._ticks)
             while not lane.failure and any(since < due for since in lane.behind.values()):
-                async with self._rounds:
+                async with self._turn(lane):
                     await self._attempt_round(lane)
                 self._progress.fire()
             delay = min(2 * delay, _LONGEST_RETRY_SECONDS) if lane.failure else _GATHER_SECONDS
+
+    @contextlib.asynccontextmanager
+    async def _turn(self, lane: _Lane) -> AsyncIterator[None]:
+        """Only so many rounds run at once, besides the urgent ones."""
+        async with contextlib.AsyncExitStack() as turn:
+            if not lane.is_urgent():
+                with anyio.CancelScope() as lane.queueing:
+                    await turn.enter_async_context(self._rounds)
+                lane.queueing = None
+            yield
 
     async def _attempt_round(self, lane: _Lane) -> None:
         began = next(self._ticks)
@@ -255,12 +281,14 @@ class Indexer:
 
     async def _round(self, lane: _Lane) -> list[str]:
         """Return the sessions that are now indexed as far as they went when the round began."""
-        async with self.index.locked():
-            removals = lane.removals
+        self.index.open()
+        removals = lane.removals
         lane.touched.clear()
         batches: list[tuple[Indexed, Rows]] = []
         finished, room = [], _ROUND_BYTES
-        for name in self._by_urgency(reversed(lane.behind)):
+        for name in self._by_urgency(lane):
+            if batches and name not in lane.awaited and lane.is_urgent():
+                break
             try:
                 with self._registry.visit(name) as session, await session.read() as view:
                     indexed = self._start_of(view, {each.key for each, _ in batches})
@@ -281,16 +309,19 @@ class Indexer:
                 lane.behind = {name: lane.behind.pop(name)} | lane.behind
             if (room := room - size) <= 0:
                 break
-        async with self.index.locked():
+        async with self.index.locks[lane.number].writing():
             if lane.removals != removals:
                 return []
             if batches:
                 await self.index.add(lane.number, batches)
         return finished
 
-    def _by_urgency(self, names: Iterable[str]) -> list[str]:
+    def _by_urgency(self, lane: _Lane) -> list[str]:
         wanted = [each for each in self._wanted if each is not None]
-        return sorted(names, key=lambda name: not any(name in each for each in wanted))
+        return sorted(
+            reversed(lane.behind),
+            key=lambda name: (name not in lane.awaited, not any(name in each for each in wanted)),
+        )
 
     def _start_of(self, view: View, taken: set[int]) -> Indexed:
         """Return how far the session is indexed."""
