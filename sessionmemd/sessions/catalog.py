@@ -11,6 +11,7 @@ from bisect import bisect_left, bisect_right, insort
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias, get_args
+from weakref import WeakValueDictionary
 
 import anyio
 import structlog
@@ -94,7 +95,7 @@ class Catalog:
         self._surveyed: float | None = None
         self._survey_is_due = True
         self._work = Wakeup()
-        self._reading = anyio.Lock(fast_acquire=True)
+        self._locks: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
 
     def on_commit(self, commit: Commit) -> None:
         self._mark_stale(commit.session)
@@ -141,7 +142,7 @@ class Catalog:
         """Bring one row up to date with its file, or drop it if there is none."""
         if name not in self._stale and name in self._rows and self.is_current(self._rows[name]):
             return
-        async with self._reading:
+        async with self._lock_of(name):
             noticed = self._stale.get(name)
             with self._registry.visit(name) as session:
                 try:
@@ -191,7 +192,7 @@ class Catalog:
     async def erase(self, erasure: Erasure) -> None:
         """Make the rows again from their transcripts, with nothing of the saved ones."""
         for name in erasure.sessions:
-            async with self._reading:
+            async with self._lock_of(name):
                 await remove_synced(self._disk, folders.folder_of(name), catalog_row.OVERVIEW)
                 self._drop(name)
                 self._mark_stale(name)
@@ -235,6 +236,10 @@ class Catalog:
             except Exception as fault:
                 log.warning("cataloguing failed", exc_info=fault)
                 await anyio.sleep(_SURVEY_SECONDS)
+
+    def _lock_of(self, name: str) -> anyio.Lock:
+        """Held while the row is read or erased. A search must not wait for others' rows."""
+        return self._locks.setdefault(name, anyio.Lock(fast_acquire=True))
 
     async def _work_off(self) -> None:
         if self._survey_is_due:
