@@ -50,6 +50,7 @@ recall: .venv/dev
 	$(BIN)/python -m benchmarks.recall
 	$(BIN)/python -m benchmarks.brief
 	$(BIN)/python -m benchmarks.locomo
+	$(BIN)/python -m benchmarks.answers
 
 bench: .venv/dev tools
 	$(BIN)/python -m benchmarks.speed

@@ -318,8 +318,9 @@ class Indexer:
 
     def _by_urgency(self, lane: _Lane) -> list[str]:
         wanted = [each for each in self._wanted if each is not None]
+        latest_first = reversed(lane.behind)
         return sorted(
-            reversed(lane.behind),
+            latest_first,
             key=lambda name: (name not in lane.awaited, not any(name in each for each in wanted)),
         )
 

@@ -90,6 +90,10 @@ class Registry:
             self._cache.put(session)
         self.released.fire()
 
+    def note_passing(self, name: str) -> None:
+        """See `Cache.note_passing`."""
+        self._cache.note_passing(name)
+
     def is_in_use(self, name: str) -> bool:
         return self._references.get(name, 0) > self._visitors[name]
 

@@ -171,3 +171,19 @@ def test_an_index_of_other_bytes_is_not_believed(tmp_path, file, apply, data):
     apply(file, data)
     assert answers(tmp_path)[-1]["label"] != "start"
     require_answers_of_a_scan(tmp_path, file)
+
+
+def test_an_import_of_many_sessions_leaves_few_in_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr("sessionmemd.sessions.cache.PASSING_SESSIONS", 2)
+    (tmp_path / "data").mkdir()
+    with running_in(tmp_path / "data") as store:
+        for number in range(3):
+            store.ok("append", session=f"used-{number}", entries=[user("hello")])
+        file = tmp_path / "exported.jsonl"
+        file.write_text('{"type":"session","version":3,"id":"s"}\n{"type":"custom","id":"a"}\n')
+        for number in range(6):
+            store.ok("import", file=str(file), session=f"imported-{number}")
+        store.ok("list")
+        store.ok("search", query="absent")
+
+        assert store.ok("status")["cache"]["sessions"] == 3 + 2

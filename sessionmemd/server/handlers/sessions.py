@@ -88,7 +88,7 @@ async def import_(call: Call, request: requests.Import) -> replies.Imported:
         daemon.registry, daemon.arrivals, call.peer, request, daemon.exclusions.check
     )
     if imported.outcome == "new":
-        header = folders.peek_header(daemon.disk, call.session(imported.session).folder)
+        header = folders.peek_header(daemon.disk, folders.folder_of(imported.session))
         daemon.briefing.expect(text_field(header, "cwd"))
     return structs.replace(imported, damage=_report(imported.damage))
 

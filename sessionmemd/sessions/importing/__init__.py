@@ -58,5 +58,7 @@ async def import_file(
         if request.automatic:
             return Imported("", 0, [], outcome="skipped", reason=str(reason))
         raise InvalidSession(f"{request.file}: {reason}", {"empty": True}) from None
+    if imported.outcome != "grown":
+        registry.note_passing(imported.session)
     # An import that is sent again gets the same reply, unless the outcome was asked for.
     return imported if request.automatic else structs.replace(imported, outcome=None)
