@@ -90,9 +90,9 @@ class Recorder:
         try:
             if sessions and self._disk.stat(MERGES) is None:
                 # A project is named for the clone that was used first.
-                for folder in sorted(sessions, key=self._age_of):
-                    if self._load(folder) is None:
-                        await self._record(folder, self._former_project(folder))
+                unplaced = [folder for folder in sessions if self._load(folder) is None]
+                for folder in sorted(unplaced, key=self._age_of):
+                    await self._record(folder, self._former_project(folder))
                 await self.projects.note_upgraded()
             for name in self._disk.list_folder("memory"):
                 if name.startswith("pins-"):
