@@ -93,6 +93,33 @@ def test_doctor_tells_of_one_started_by_hand_and_restart_keeps_its_folders(relea
     assert daemon.process.wait(10) == 0
 
 
+@pytest.mark.parametrize("released", ["87f4ce6"], indirect=True)  # It knows no Claude Code.
+def test_hooks_catch_up_with_a_session_that_an_older_daemon_could_not_store(released, new_daemon):
+    daemon = released.daemon(new_daemon).start()
+    with User() as user:
+        user.socket = daemon.socket
+        user.env["SESSIONMEMD_SOCKET"] = str(daemon.socket)
+        log = ClaudeLog()
+        log.turn("Hello.")
+        log.write(user.home / f".claude/projects/-work-shop/{SESSION}.jsonl")
+
+        def hook(name, session):
+            file = user.home / f".claude/projects/-work-shop/{session}.jsonl"
+            event = {"hook_event_name": name, "session_id": session, "transcript_path": str(file)}
+            user.run("hook", input=json.dumps(event | {"cwd": "/work/shop"}))
+
+        def stored():
+            with contextlib.closing(Wire(user.socket)) as wire:
+                return [row["session"] for row in wire.ok("list")["sessions"]]
+
+        hook("Stop", SESSION)
+        hook("SessionEnd", SESSION)
+        assert stored() == []
+        user.run("restart")
+        hook("SessionStart", "next")
+        assert stored() == [f"claude-code/{SESSION}"]
+
+
 def test_stop_and_restart(user):
     assert "No daemon" in user.run("stop").stdout
     user.run("restart")
