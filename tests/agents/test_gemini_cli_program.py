@@ -119,3 +119,14 @@ def test_hand_over_to_a_folder_that_it_has_never_opened(user):
     assert ("8125" in sent, RULE in sent, BRIEF in sent) == (True, True, False)
     user.run("import")
     assert said(user, handed["session"]) == ["Go on."]
+
+
+def test_a_rule_is_set_on_its_screen_and_not_by_a_script(user):
+    user.gemini.run("Never modify the source files.")
+    with user.gemini.screen() as screen, user.client() as client:
+        screen.wait_for("Type your message")
+        screen.enter("Never deploy on Fridays.")
+        screen.wait_until(lambda: client.search("Fridays"))
+        brief = client.brief(str(user.gemini.project), timeout=20).brief
+        assert client.search("modify")
+    assert ("Fridays" in brief, "modify" in brief) == (True, False)

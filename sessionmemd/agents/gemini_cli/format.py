@@ -70,7 +70,8 @@ class GeminiConverter(Converter):
             self.is_subagent = record.get("kind") == "subagent"
         how, follows = _KINDS.get(kind, Keep.UNKNOWN), text_field(record, "after")
         from_agent = self.is_subagent and record.get("type") == "user"
-        return Kept(how, key_of(record), follows=follows, from_agent=from_agent)
+        scripted = record.get("scripted") is True and not from_agent
+        return Kept(how, key_of(record), follows=follows, from_agent=from_agent, by_script=scripted)
 
 
 class GeminiCli(AgentFormat):

@@ -5,13 +5,14 @@ files, and named PROJECT by a hash of that path. It copies both to the newer for
 """
 
 import hashlib
+import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path, PurePath
 
 from sessionmemd.agents.gemini_cli.hooks import settings_folder
-from sessionmemd.agents.gemini_cli.replay import replay
+from sessionmemd.agents.gemini_cli.replay import replay, texts_of
 from sessionmemd.formats.agent import Identity, NoConversation
 from sessionmemd.formats.fields import Fields, as_fields, decode_object, text_field
 from sessionmemd.sources.history import History, read_object, read_text
@@ -21,6 +22,7 @@ _SESSION_FILE = re.compile(r"session-.*-(\w{8})\.jsonl?")
 _PATH = re.compile(r"(?:(?<=[\"\s])|(?<=\\n))/[^\"\\\n]{1,300}")
 _OUTPUT = re.compile(r"/(tool-outputs/(?:session-[\w-]+/)?\w[\w.-]*\.txt)\Z")
 _MOST_PATHS = 2000
+_TYPED_PROMPTS = "logs.json"
 
 
 class GeminiCliHistory(History):
@@ -40,7 +42,14 @@ class GeminiCliHistory(History):
         parts = [values if each == file else _read_lines(each) for each in _files_like(file)]
         parts = [part for part in parts if text_field(part[0], "sessionId") == session_id]
         parts.sort(key=lambda part: text_field(part[0], "startTime"))
-        return replay(chain.from_iterable(parts or [values]))
+        records = list(replay(chain.from_iterable(parts or [values])))
+        prompts = [each for each in records if each.get("type") == "user"]
+        if prompts and _was_scripted(_project_of(file), session_id, prompts[0]):
+            prompts[0]["scripted"] = True
+        return records
+
+    def other_files(self, folder: Path) -> Iterable[Path]:
+        return folder.glob(f"*/{_TYPED_PROMPTS}")
 
     def complete(self, file: Path, identity: Identity) -> Identity:
         parents = (file.parent.name,) if file.parent.parent.name == "chats" else ()
@@ -73,6 +82,15 @@ def short_names(projects: Path) -> Fields:
 def _project_of(file: Path) -> Path:
     chats = file.parent.parent if file.parent.parent.name == "chats" else file.parent
     return chats.parent
+
+
+def _was_scripted(project: Path, session_id: str, first_prompt: Fields) -> bool:
+    """Only its screen logs prompts. A file outside its own folders has no log to go by."""
+    if not (project / ".project_root").exists():
+        return False
+    log = read_text(project / _TYPED_PROMPTS)
+    typed = [session_id, *texts_of(first_prompt.get("content"))[:1]]
+    return not any(json.dumps(text, ensure_ascii=False) in log for text in typed)
 
 
 def _files_like(file: Path) -> list[Path]:

@@ -21,6 +21,7 @@ class _Chat(Sample):
         (home / ".gemini/projects.json").write_text(json.dumps({"projects": {self.cwd: "shop"}}))
 
     def turn(self, prompt, answer):
+        self.log.write_text(json.dumps([*self._typed(), {"sessionId": self.id, "message": prompt}]))
         self.say("user", [{"text": prompt}])
         self.say("gemini", answer, tokens=_SPENT, model="gemini-2.5-pro")
 
@@ -57,6 +58,16 @@ class _Chat(Sample):
         }
         fields = {"session_id": self.id, "transcript_path": str(self.file), "cwd": self.cwd}
         return [([self.agent], fields | {"hook_event_name": name}) for name in names[occasion]]
+
+    @property
+    def log(self):
+        return self.file.parents[1] / "logs.json"
+
+    def files_with_prompts(self):
+        return sorted([self.file, self.log])
+
+    def _typed(self):
+        return json.loads(self.log.read_text()) if self.log.exists() else []
 
     def _now(self):
         self._seconds += 1
