@@ -86,6 +86,20 @@ def test_agent_that_it_runs_for_someone_gets_no_brief_of_the_owners(shared, home
     assert rules_in(call_hooks(daemon, shared, "start", OPENCLAW_CLI="1")) == ["8"]
 
 
+@pytest.mark.parametrize(("entrypoint", "is_owners"), [("sdk-cli", False), ("cli", True)])
+def test_backends_own_transcript_stays_out_of_the_workspace(
+    home, cli, client, entrypoint, is_owners
+):
+    """Someone who pastes such a prompt into Claude Code is still in their own project."""
+    backend = claude_code.Transcript(home, home / "shop")
+    backend.turn("Conversation info: ⟦openclaw:ctx⟧\n```json\n{}\n```\n\nHello.", "Hello.")
+    records = map(json.loads, backend.file.read_text().splitlines())
+    lines = (json.dumps(record | {"entrypoint": entrypoint}) for record in records)
+    backend.file.write_text("\n".join(lines) + "\n")
+    assert store(cli) == {backend.name: "new"}
+    assert bool(client.list_sessions(project=backend.cwd).sessions) == is_owners
+
+
 def test_group_is_a_project_of_its_own(rows, cli, client):
     rows.key = "agent:main:telegram:group:-5"
     for rows.sender, rule in RULES.items():

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 import anyio.to_thread
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from sessionmem.protocol import jsontext, requests
 from sessionmem.protocol.errors import BadRequest, InvalidSession, NotFound
@@ -157,6 +157,7 @@ def _identify(agent_format: AgentFormat, source: Source, modified: float) -> Ope
     first: list[Fields] = []
     times: list[float] = []
     states: list[GitState] = []
+    hosts: list[str] = []
 
     def read_records() -> Iterator[Fields]:
         for record in source.records():
@@ -166,9 +167,15 @@ def _identify(agent_format: AgentFormat, source: Source, modified: float) -> Ope
                 times.append(time)
             if not states and (state := agent_format.git_state(record)):
                 states.append(state)
+            if (message := agent_format.read("", record)) and message.by_script:
+                hosts.extend(
+                    name for name, each in histories().items() if each.relays(message.text)
+                )
             yield record
 
     identity = history.complete(path, agent_format.identify(read_records(), path.name))
+    if hosts:  # Anyone may have spoken, so it is kept out of the folder's project.
+        identity = structs.replace(identity, project=f"{hosts[0]}:relayed:{identity.id}")
     titles = history.titles_file(path)
     title_line = _last_line_with(str(titles), identity.id) if titles else b""
     if title := history.title_record(path):
