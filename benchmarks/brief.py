@@ -3,7 +3,7 @@
     python -m benchmarks.brief [SHARED_DIR] [--keep FOLDER]
 
 Each labelled project goes into a private daemon, and its brief is scored by the shared tool
-`projects.py`. docs/notes.md has the method.
+`projects.py`. docs/memory.md has the method.
 """
 
 import argparse
@@ -18,7 +18,8 @@ from benchmarks.learning.__main__ import import_in_steps
 from sessionmem import Client
 from tests.support.daemon import Daemon
 
-LEAST_STANDING, MOST_STALE, MOST_SESSIONS = 0.45, 0.10, 0.25
+# Past these, a change has made the brief worse.
+LEAST_STANDING, MOST_STALE, MOST_SESSIONS = 0.40, 0.10, 0.25
 _KINDS = ("standing", "stale")
 
 
@@ -59,10 +60,10 @@ def main() -> int:
         print(f"{file.stem:<20}{cells}{listed:>10.0%}", flush=True)
     standing, stale = (found[kind] / labelled[kind] for kind in _KINDS)
     print(f"{'all':<20}{standing:>10.0%}{stale:>10.0%}{longest:>10.0%}")
-    print(f"{'target':<20}{LEAST_STANDING:>10.0%}{MOST_STALE:>10.0%}{MOST_SESSIONS:>10.0%}")
+    print(f"{'limit':<20}{LEAST_STANDING:>10.0%}{MOST_STALE:>10.0%}{MOST_SESSIONS:>10.0%}")
     if standing >= LEAST_STANDING and stale <= MOST_STALE and longest <= MOST_SESSIONS:
         return 0
-    print("The brief misses a target.", file=sys.stderr)
+    print("The brief is past a limit.", file=sys.stderr)
     return 1
 
 

@@ -35,6 +35,9 @@ _TOOLING = (
     r"|this (?:repo|project|machine)|conventions?|installed|network|secrets|locally|cli|default"
     r"|e2e|requires?|cannot|pre-existing"
 )
+_POINTING = r"this(?! repo| project)|that|these|those|it|them|here|above|again|same"
+# So early in a sentence, such a word points at something before it.
+_LEANING = re.compile(rf"(?:\S+ ){{0,3}}?(?:{_POINTING})\b")
 _CUES = {
     # How things must be, how the user wants them, and what was chosen.
     "norm": _words(
@@ -58,7 +61,7 @@ _CUES = {
         "我们?的",
     ),
     "sequence": _words(r"before|after|first|when(?:ever)?|each|every|as you go|vor|bevor"),
-    "pointing": _words(r"this(?! repo| project)|that|these|those|it|them|here|above|again|same"),
+    "pointing": _words(_POINTING),
     "trouble": _words(r"errors?|fail\w*|still|broken|bugs?|issues?|wrong|crash\w*|fix\w*|stuck"),
     "errand": _words(
         r"check|look|read|investigate|explain|show|try|tell me|give me|can you|can we"
@@ -170,6 +173,13 @@ def repeats(said: Sequence[tuple[Subject, set[str]]]) -> Iterator[set[str]]:
         first, second = sorted([0, 0, *(len(sessions[each]) for each in subject.phrases)])[:-3:-1]
         shown = {"often": first > 2, "routine": second > 2}
         yield {name for name, has in shown.items() if has}
+
+
+def stands_alone(item: Item, last_edit: int) -> bool:
+    """`last_edit` is the clock of its session's. What was found before that may be mended since."""
+    if item.kind in USER_KINDS:
+        return not _LEANING.match(classify.unquoted(item.text))
+    return item.kind != "finding" or item.clock > last_edit
 
 
 def is_plain(item: Item, cues: frozenset[str]) -> bool:

@@ -47,7 +47,9 @@ _SECTIONS = (
     _Section("Pinned by an agent, not by the user", 0.4, _is("agent"), standing=True),
     _Section("Left open, as a model noted it", 0.5, _is("model", "open")),
     _Section("What a model has noted, in its own wording", 3, _is("model")),
-    _Section("What the user has told, perhaps for one task only", 0.6, _is_told, yields=True),
+    _Section(
+        "What the user has told, perhaps for one task only", 0.6, _is_told, most=15, yields=True
+    ),
     _Section("Commands that worked", 0.15, _is("quote", "howto"), most=6, yields=True),
     _Section("What agents found or did", 0.25, _is("quote"), most=5, yields=True),
 )

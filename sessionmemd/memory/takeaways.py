@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from sessionmem.protocol.replies import MemoryKind
 from sessionmemd.extract.item import USER_KINDS, Item
-from sessionmemd.extract.lasting import MODELS, cues_of, is_plain, is_quotable
+from sessionmemd.extract.lasting import MODELS, cues_of, is_plain, is_quotable, stands_alone
 from sessionmemd.extract.rank import without_repeats
 from sessionmemd.extract.sentences import clip
 from sessionmemd.extract.state import ExtractorState
@@ -17,6 +17,7 @@ from sessionmemd.memory.quote import Quote
 # The most that a session gives of each.
 _RULES, _LIKELY, _LATEST, _FINDINGS, _RECEIPTS, _COMMANDS, _COMMITS = 150, 40, 30, 6, 3, 8, 2
 _SUBJECT_BYTES = 80
+_NO_CHANCE = -20.0
 
 
 class Takeaways(Struct, frozen=True, omit_defaults=True):
@@ -36,7 +37,8 @@ def take_away(state: ExtractorState) -> Takeaways:
     items = [item for item in reversed(without_repeats(state.pool.items)) if item.source]
     commands, cwd = state.activity.commands, state.activity.names.cwd
     rules = [_quote(item, "rule") for item in items if item.kind == "rule"]
-    said = [_weighed(item) for item in items if is_quotable(item)]
+    last_edit = max(state.activity.edits.values(), default=0)
+    said = [_weighed(item, last_edit) for item in items if is_quotable(item)]
     likely = sorted(said, key=lambda quote: (not quote.is_sure, -quote.odds))
     # The user's latest words may revoke something, however little they are worth alone.
     users = [q for q in likely if q.is_users][:_LIKELY] + [q for q in said if q.is_users][:_LATEST]
@@ -61,12 +63,12 @@ def take_away(state: ExtractorState) -> Takeaways:
     )
 
 
-def _weighed(item: Item) -> Quote:
-    cues = cues_of(item)
-    if item.kind not in USER_KINDS:
-        return _quote(item, "trap", False, MODELS["agent"].odds(cues))
-    kind: MemoryKind = "fact" if item.kind == "fact" else "decision"
-    return _quote(item, kind, is_plain(item, cues), MODELS["user"].odds(cues))
+def _weighed(item: Item, last_edit: int) -> Quote:
+    cues, speaker = cues_of(item), "user" if item.kind in USER_KINDS else "agent"
+    odds = MODELS[speaker].odds(cues) if stands_alone(item, last_edit) else _NO_CHANCE
+    if speaker == "agent":
+        return _quote(item, "trap", False, odds)
+    return _quote(item, "fact" if item.kind == "fact" else "decision", is_plain(item, cues), odds)
 
 
 def _quote(item: Item, kind: MemoryKind, is_sure: bool = True, odds: float = 0.0) -> Quote:

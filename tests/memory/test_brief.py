@@ -46,6 +46,20 @@ def test_it_spans_agents_straight_after_an_import_and_makes_no_notes(store, tmp_
     assert store.ok("read-notes", session=names[0])["through"] is None
 
 
+@pytest.mark.parametrize("is_mended", [False, True])
+def test_what_an_agent_found_before_an_edit_may_be_mended_and_is_not_told(shop, is_mended):
+    found = "The pre-commit hook runs the tests, and requires DATABASE_URL in the environment."
+    edit = [called("edit", path="hooks/pre-commit", oldText="a", newText="b")] * is_mended
+    shop.converse("Why is it so slow?", assistant(found), "Carry on.", *edit, assistant("Done."))
+    assert (found in shop.brief()) != is_mended
+
+
+def test_words_that_point_at_something_before_them_are_not_told_alone(shop):
+    whole, leaning = "We should keep our prices in cents.", "Well, that should keep our tests."
+    shop.converse(whole, assistant("Yes."), leaning, assistant("Yes."), "Thanks, and goodbye.")
+    assert shop.section("has told") == [f"“{whole}”"]
+
+
 def test_every_line_has_a_date_and_a_source_that_can_be_fetched(store, shop):
     shop.converse(
         "Always use pnpm. Why are the invoice totals wrong?",
