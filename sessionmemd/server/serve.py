@@ -17,7 +17,7 @@ from sessionmemd.server.daemon import NoteTools, open_daemon
 from sessionmemd.server.listener import serve_clients
 from sessionmemd.server.logs import logging_to_stderr
 from sessionmemd.server.note_tools import load_note_tools
-from sessionmemd.server.tidying import return_large_blocks_at_once
+from sessionmemd.server.tidying import return_large_blocks_at_once, share_one_heap
 from sessionmemd.settings import Settings, StartError
 from sessionmemd.storage.disk import Disk
 from sessionmemd.storage.posix import PosixDisk, skip_sync
@@ -36,6 +36,7 @@ def serve(socket_path: Path, data_dir: Path, settings: Settings, config: Path) -
     os.umask(0o077)
     raise_descriptor_limit()
     return_large_blocks_at_once()
+    share_one_heap()
     sys.setswitchinterval(_GIL_TURN_SECONDS)
     # Until the loop handles them, there is nothing to finish.
     for number in (signal.SIGTERM, signal.SIGINT):

@@ -16,6 +16,7 @@ _LIBC = ctypes.CDLL(None)
 _IS_GLIBC = hasattr(_LIBC, "malloc_trim")  # musl has neither the habit nor these calls.
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
+_M_ARENA_MAX = -8
 _LARGE_BLOCK_BYTES = 2 * 1024 * 1024
 
 
@@ -23,6 +24,12 @@ def return_large_blocks_at_once() -> None:
     if _IS_GLIBC:
         _LIBC.mallopt(_M_MMAP_THRESHOLD, _LARGE_BLOCK_BYTES)
         _LIBC.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGE_BLOCK_BYTES)
+
+
+def share_one_heap() -> None:
+    """Or else each thread gets its own, and keeps as much as it ever needed."""
+    if _IS_GLIBC:
+        _LIBC.mallopt(_M_ARENA_MAX, 1)
 
 
 async def tidy_up(registry: Registry) -> None:
