@@ -1,4 +1,4 @@
-"""Redraw brief.svg, tree.svg and page.png from what the commands give for invented sessions.
+"""Redraw tree.svg and page.png from what the commands give for an invented session.
 
 Run it with `.venv/bin/python docs/images/make_pictures.py`. The page needs `chromium`.
 """
@@ -16,7 +16,6 @@ from rich.text import Text
 
 from sessionmem import Client
 from sessionmemd.cli.demo.private_daemon import private_daemon
-from sessionmemd.cli.demo.story import AGENT_FILES, PROJECT
 
 SAMPLE = Path(__file__).parents[2] / "tests/support/webhooks.jsonl"
 SESSION = "webhooks"
@@ -102,9 +101,6 @@ def photograph_page(socket: Path) -> None:
 
 def main() -> None:
     with private_daemon() as socket, Client(socket) as client:
-        for file in AGENT_FILES:
-            client.import_file(file)
-        draw(socket, "brief", Path(PROJECT).name)
         client.import_file(SAMPLE, SESSION)
         add_history(client)
         draw(socket, "tree", SESSION)

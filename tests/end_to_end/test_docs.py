@@ -9,6 +9,7 @@ import pytest
 
 from sessionmem.protocol.codec import OPERATIONS
 from sessionmem.protocol.errors import SessionMemError
+from sessionmemd.cli.demo.story import AGENT_FILES, PROJECT
 from tests.support.outside import ROOT, program
 
 DOCS = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -56,6 +57,25 @@ def test_socat_example_of_the_protocol(daemon):
     output = run(daemon, "sh", "-ec", example("docs/protocol.md", "sh", "socat"))
 
     assert output.endswith("hello from a shell\n")
+
+
+def test_socat_example_of_the_readme(daemon):
+    program("socat")
+
+    output = run(daemon, "sh", "-ec", example("README.md", "sh", "socat"))
+
+    assert '"content":"Hello"' in output.splitlines()[-1]
+
+
+def test_the_readmes_brief_with_no_model_is_the_demos(own_daemon):
+    with own_daemon.client() as client:
+        for file in AGENT_FILES:
+            client.import_file(file)
+        brief = client.brief(PROJECT, timeout=60).brief
+
+    shown = example("README.md", "markdown", "Where work stopped").replace("\n  ", " ")
+
+    assert set(shown.splitlines()) <= set(brief.splitlines())
 
 
 def test_lease_example_of_the_client_manual(daemon):
