@@ -70,6 +70,7 @@ AGENTS = (
     Agent("gemini-cli", "Gemini CLI", program="gemini"),
     Agent("copilot-cli", "Copilot CLI", program="copilot"),
     Agent("openclaw", "OpenClaw", program="openclaw", host_variable="OPENCLAW_CLI"),
+    Agent("qwen-code", "Qwen Code", program="qwen"),
 )
 
 

@@ -5,7 +5,7 @@ rows. It is stored unchanged inside an *entry* of our transcript, whose `dialect
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum, IntEnum, auto
 from typing import ClassVar, Protocol
 
@@ -136,12 +136,15 @@ class Kept(Struct, frozen=True):
 class Converter(Struct):
     """Decides on a file's records, in order. It is saved between imports, so keep it small."""
 
+    # How many of the next records `foresee` is shown.
+    foresight: ClassVar[int] = 0
+
     def convert(self, record: Fields) -> Kept | None:
         """Return None for bookkeeping, which is left out."""
         raise NotImplementedError
 
-    def foresee(self, record: Fields) -> None:
-        """Look at the record after the one that `convert` gets next, if it has been read yet."""
+    def foresee(self, following: Sequence[Fields]) -> None:
+        """Look at the records after the one that `convert` gets next, as far as they exist yet."""
 
 
 class AgentFormat(ABC):

@@ -49,6 +49,7 @@ _FAILURE = re.compile(
 )
 _DECLINED = re.compile(
     r"The user doesn't want to|Permission for this tool use was denied|rejected by user"
+    r"|User did not allow tool call"
 )
 _NAME_CHARS = 200
 

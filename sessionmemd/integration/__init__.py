@@ -20,6 +20,7 @@ What `setup` and `doctor` do:
 
     wiring                   what an agent's `wiring.py` provides, and the changes that it plans
     hook_settings            our entries in the `hooks` setting, which several agents share
+    permissions, extension   the same for allowed tools, and for a folder with hooks and a server
     settings_files           editing their files, with `json_edit` and `toml_edit`
     rpc                      one question to an agent, or to our own MCP server
     model_setup              making an agent the model, in our own settings

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from sessionmemd.agents.claude_code.hooks import settings_folder
-from sessionmemd.integration import records
 from sessionmemd.integration.hook_settings import (
     USUAL_TIMEOUTS,
     add_hooks,
     hook_command,
     remove_hooks,
 )
+from sessionmemd.integration.permissions import Permissions
 from sessionmemd.integration.settings_files import add_to_json, member, read_json, remove_from_json
 from sessionmemd.integration.wiring import (
     PROGRAM,
@@ -22,18 +22,12 @@ from sessionmemd.integration.wiring import (
     is_our_server,
 )
 
-# `remember` and `forget` write, so Claude Code goes on asking about those.
-_READING_TOOLS = tuple(
-    f"mcp__{SERVER_NAME}__{tool}"
-    for tool in ("search_history", "read_history", "blame", "project_brief", "list_memories")
-)
-
 
 class ClaudeCodeWiring(Wiring):
     def __init__(self) -> None:
         is_moved = os.environ.get("CLAUDE_CONFIG_DIR")
         self._settings = settings_folder() / "settings.json"
-        self._granted = f"permissions in {self._settings}"  # Those that `setup` added, on record.
+        self._permissions = Permissions(self._settings)
         self._servers = (settings_folder() if is_moved else Path.home()) / ".claude.json"
 
     def plan_setup(self) -> list[SetupStep]:
@@ -43,17 +37,12 @@ class ClaudeCodeWiring(Wiring):
         def add(settings: dict[str, Any]) -> None:
             add_hooks(self._settings, settings, hook_command(), USUAL_TIMEOUTS)
             if is_new:  # Later, a tool that is not allowed is the user's choice.
-                allowed = self._allowed(settings) + self._missing(settings)
-                settings["permissions"] = settings.get("permissions", {}) | {"allow": allowed}
+                self._permissions.grant(settings)
 
-        def note_granted() -> None:
-            granted = records.read_setup().get(self._granted, [])
-            records.note_setup(self._granted, granted + self._missing(read_json(self._settings)))
-
-        what = "add our hooks" + (", and allow the three tools that only read" if is_new else "")
+        what = "add our hooks" + (", and allow the tools that only read" if is_new else "")
         changes = add_to_json(self._settings, what, add)
         if is_new:
-            changes = [change.preceded_by(note_granted) for change in changes]
+            changes = [change.preceded_by(self._permissions.note_granted) for change in changes]
         has_moved = is_our_server(server) and server.get("command") != PROGRAM[0]
         if has_moved:
             changes.append(self._mcp("remove"))
@@ -62,17 +51,12 @@ class ClaudeCodeWiring(Wiring):
         return changes
 
     def plan_undo(self) -> list[SetupStep]:
-        """A permission that the user wrote looks like one of ours, so only the record can tell."""
-        granted = set(records.read_setup().get(self._granted, []))
-
         def drop(settings: dict[str, Any]) -> None:
             remove_hooks(self._settings, settings, USUAL_TIMEOUTS)
-            allowed = self._allowed(settings)
-            for rule in filter(allowed.__contains__, granted):
-                allowed.remove(rule)
+            self._permissions.revoke(settings)
 
         changes = [
-            change.followed_by(lambda: records.note_setup(self._granted, []))
+            change.followed_by(self._permissions.note_revoked)
             for change in remove_from_json(self._settings, "remove our hooks and permissions", drop)
         ]
         return [*changes, self._mcp("remove")] if is_our_server(self._read_server()) else changes
@@ -81,14 +65,6 @@ class ClaudeCodeWiring(Wiring):
         if read_json(self._settings).get("disableAllHooks"):
             return [f'all hooks are turned off; remove "disableAllHooks" from {self._settings}']
         return []
-
-    def _allowed(self, settings: dict[str, Any]) -> list[Any]:
-        permissions = member(self._settings, settings, "permissions", dict)
-        allowed: list[Any] = member(self._settings, permissions, "allow", list)
-        return allowed
-
-    def _missing(self, settings: dict[str, Any]) -> list[str]:
-        return [tool for tool in _READING_TOOLS if tool not in self._allowed(settings)]
 
     def _read_server(self) -> Any:
         return member(self._servers, read_json(self._servers), "mcpServers", dict).get(SERVER_NAME)

@@ -5,7 +5,7 @@ A rewind cuts the file short, and leaves no other sure trace.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from sessionmemd.formats.agent import (
     AgentFormat,
@@ -65,20 +65,23 @@ _TRUSTED = re.compile(r"Folder (/.*) has been added to trusted folders\.")
 
 
 class CopilotConverter(Converter):
+    foresight = 1
+
     # The id of the last message that the file has, or of its header.
     last: str = ""
     has_usage_records: bool = False
     is_scripted: bool = False
 
-    def foresee(self, record: Fields) -> None:
+    def foresee(self, following: Sequence[Fields]) -> None:
         """Only the system prompt tells of `copilot -p`, and it is written after the prompt."""
-        if record.get("type") == "system.message" and not _is_subagents(record):
-            opening = text_field(_data(record), "content").partition("\n")[0]
-            if opening.startswith(_SYSTEM_PROMPT):
-                self.is_scripted = "non-interactive mode" in opening
+        for record in following:
+            if record.get("type") == "system.message" and not _is_subagents(record):
+                opening = text_field(_data(record), "content").partition("\n")[0]
+                if opening.startswith(_SYSTEM_PROMPT):
+                    self.is_scripted = "non-interactive mode" in opening
 
     def convert(self, record: Fields) -> Kept | None:
-        self.foresee(record)
+        self.foresee([record])
         kind, key, data = text_field(record, "type"), text_field(record, "id"), _data(record)
         if kind == "session.shutdown":
             # Older versions count tokens only here, in totals since the session began.

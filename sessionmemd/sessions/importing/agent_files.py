@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections.abc import Callable, Container
-from itertools import chain, pairwise
+from itertools import chain
 from pathlib import Path, PureWindowsPath
 from typing import TypeAlias
 
@@ -36,7 +36,7 @@ from sessionmemd.transcript.conversion import Conversion, Sequence, make_id
 from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.header import iso_time, make_header
 from sessionmemd.transcript.reader import FileChanged, Reader
-from sessionmemd.transcript.record_lines import RecordLines
+from sessionmemd.transcript.record_lines import RecordLines, SourceRecord
 from sessionmemd.transcript.stage import Batch
 from sessionmemd.transcript.tree import Tree
 from sessionmemd.workers import pool
@@ -66,6 +66,8 @@ class _Pass(Struct):
     follows_source: bool
     has_original: bool
     conversion: Conversion | None = None
+    # Read, but held back until the converter can be shown those that follow.
+    waiting: list[SourceRecord] = []
 
     def feed(self, stored: Reader, chunks: list[bytes]) -> Conversion:
         if self.conversion is None:
@@ -78,13 +80,16 @@ class _Pass(Struct):
             if self.has_original:
                 self.conversion.set_copies_aside()
         self.conversion.rebase(stored)
-        records = chain.from_iterable(map(self.lines.feed, chunks))
-        for record, following in pairwise(chain(records, [None])):
-            if following:
-                self.converter.foresee(following.fields)
-            if record:
-                self.conversion.add(record)
+        for record in chain.from_iterable(map(self.lines.feed, chunks)):
+            self.waiting.append(record)
+            self.convert_waiting(self.conversion, leave=self.converter.foresight)
         return self.conversion
+
+    def convert_waiting(self, conversion: Conversion, leave: int) -> None:
+        while len(self.waiting) > leave:
+            record = self.waiting.pop(0)
+            self.converter.foresee([following.fields for following in self.waiting])
+            conversion.add(record)
 
 
 _Converted: TypeAlias = tuple[_Pass, list[bytes]]
@@ -97,8 +102,8 @@ def _go_on(stored: Reader, run: _Pass, chunks: list[bytes]) -> _Converted:
 
 def _finish(stored: Reader, run: _Pass, chunks: list[bytes]) -> _Converted:
     conversion = run.feed(stored, chunks)
-    for record in run.lines.finish():
-        conversion.add(record)
+    run.waiting += run.lines.finish()
+    run.convert_waiting(conversion, leave=0)
     conversion.finish()
     run.state.unknown += conversion.unknown
     return run, conversion.take()
