@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from sessionmem.protocol import requests
 from sessionmem.protocol.errors import BadRequest
+from sessionmem.protocol.jsontext import without_surrogates
 from sessionmem.protocol.replies import Blamed, Change
 from sessionmemd.formats.agent import GitState
 from sessionmemd.projects import git, paths
@@ -65,6 +66,8 @@ class Blamer:
         """A file that exists is preferred to a commit of that name."""
         if not paths.is_folder(request.cwd) or "\0" in request.target:
             raise BadRequest("`cwd` must be an absolute path, and `target` a path or a commit")
+        if without_surrogates(request.target + request.cwd) != request.target + request.cwd:
+            raise BadRequest("`target` and `cwd` must be valid Unicode")
         await self._catalog.refresh_all()
         names = None
         if request.project is not None:

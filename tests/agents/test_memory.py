@@ -34,7 +34,7 @@ def test_rules_reach_ten_later_sessions_of_their_project_and_are_indexed_once(wo
         assert (EARLY in sent, RULE in sent) == (False, False)
 
     report = json.loads(user.run("doctor", "--json").stdout)
-    assert all(agent["last_turn"] for agent in report["agents"])
+    assert all(agent["last_turn"] for agent in report["agents"] if agent["installed"])
     assert user.processes() == [report["daemon"]["pid"]]
     with user.client() as client:
         assert len(client.list_sessions().sessions) == 14

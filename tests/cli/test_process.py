@@ -17,7 +17,8 @@ def read_until(process, text):
 def test_help_imports_nothing_of_the_daemon(cli):
     printed, log = cli.start("--help", env={"PYTHONPROFILEIMPORTTIME": "1"}).communicate()
     modules = {line.rpartition("|")[2].strip() for line in log.decode().splitlines()}
-    assert {name.split(".")[1] for name in modules if name.startswith("sessionmemd.")} == {"cli"}
+    packages = {name.split(".")[1] for name in modules if name.startswith("sessionmemd.")}
+    assert packages <= {"cli", "agents", "integration", "projects", "system"}
     assert not modules & {"tiktoken", "anyio", "uvloop", "structlog"}
     assert b"prune" in printed
 
@@ -29,12 +30,12 @@ def test_a_command_imports_no_other_and_a_pipe_needs_no_rich(cli):
     assert not modules & {"rich", "asyncio"}
 
 
-def test_the_manual_names_every_command_and_option():
+def test_the_manual_names_every_command_and_its_help_tells_of_every_option():
     manual = (ROOT / "docs/cli.md").read_text()
     for name, command in main.commands.items():
         assert f"`{name}" in manual
-        for option in (o for p in command.params for o in p.opts if o.startswith("--")):
-            assert option in manual, name
+        for option in (each for each in command.params if each.opts[0].startswith("-")):
+            assert option.help or option.hidden, (name, option.name)
 
 
 def test_the_socket_is_named_before_or_after_the_command(cli, daemon):

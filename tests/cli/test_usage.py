@@ -90,7 +90,7 @@ def test_cached_tokens_are_estimated_at_their_own_prices(cli, name, tmp_path):
     usage = {"input_tokens": 1000, "output_tokens": 2000, "cache_read_input_tokens": 100_000}
     usage |= {"cache_creation_input_tokens": 30_000}
     usage |= {"cache_creation": {"ephemeral_1h_input_tokens": 20_000}}
-    log.records[-1]["message"] |= {"model": "claude-opus-4-5", "usage": usage}
+    log.records[-1]["message"] |= {"id": name, "model": "claude-opus-4-5", "usage": usage}
     cli("import", log.write(tmp_path / "one.jsonl"))
 
     rows = cli.json("usage", "--by", "session")["rows"]

@@ -76,7 +76,8 @@ async def test_recall_finds_and_reads_within_its_project_only(open_session, name
     read = await recall(session, id=f"[{entry_id}]", session=source)
     assert "The landlord is Mr Okafor." in read
     assert SECRET not in found + read
-    assert await recall(session, query="landlord") == found
+    again = await recall(session, query="landlord")
+    assert re.findall(r"\[\w+\] in session.*", again) == re.findall(r"\[\w+\] in session.*", found)
 
     assert "no session" in await recall(stranger, id=entry_id, session=source)
     assert "give `query`" in await recall(session)

@@ -84,8 +84,10 @@ def test_lease_example_of_the_client_manual(daemon):
     assert output == "['user', 'assistant']\n"
 
 
-def test_history_example_of_the_client_manual(daemon):
-    output = run(daemon, sys.executable, "-c", example("docs/clients.md", "python", "messages()"))
+def test_history_example_of_the_client_manual(own_daemon):
+    script = example("docs/clients.md", "python", "messages()")
+
+    output = run(own_daemon, sys.executable, "-c", script)
 
     assert output == "trips/7 user Book the night train to Vienna.\ntrips/7 True\n"
 

@@ -6,6 +6,7 @@ code of either version.
 
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -55,13 +56,17 @@ def last_release(tmp_path_factory):
 
 
 def check_out(commit, tmp_path_factory):
-    parts = ["sessionmemd", "clients", "systemd"]
+    parts = ["sessionmemd", "clients", "systemd", "pyproject.toml"]
     export = [program("git"), "archive", commit, *parts]
     archive = subprocess.run(export, cwd=ROOT, capture_output=True)
     if archive.returncode:
         pytest.skip(f"the history of this checkout lacks {commit}")
     root = tmp_path_factory.mktemp("released")
     subprocess.run([program("tar"), "-x", "-C", root], input=archive.stdout, check=True)
+    # It reads its version from the installed package's metadata, which would be the current one's.
+    version = tomllib.loads((root / "pyproject.toml").read_text())["project"]["version"]
+    (metadata := root / f"sessionmemd-{version}.dist-info").mkdir()
+    (metadata / "METADATA").write_text(f"Name: sessionmemd\nVersion: {version}\n")
     return Version(root)
 
 

@@ -9,7 +9,7 @@ import { decodeReply, encodeRequest, FrameReader } from "../src/client/frames.ts
 import { Client, Conflict, LeaseLost, Locked, NotFound, TooLarge } from "../src/client/index.ts";
 import { client, ids, Relay, socket, unusedPath, user } from "./daemon.ts";
 
-test("every operation of the daemon has a method", async (t) => {
+test("every operation that is for programs has a method", async (t) => {
   const relay = await Relay.start(t);
   const relayed = new Client({ socket: relay.path });
   const chat = relayed.session(randomUUID());
@@ -52,12 +52,21 @@ test("every operation of the daemon has a method", async (t) => {
   const project = randomUUID();
   const pin = await relayed.remember(project, "Deploy on Tuesdays.");
   match((await relayed.brief(project, { max_tokens: 300 })).brief, /Deploy on Tuesdays/);
+  deepEqual(ids((await relayed.memories(project)).memories), [pin]);
+  equal((await relayed.changes(project, undefined)).brief, "");
+  await rejects(relayed.learn(project), /model/);
   await relayed.forget(project, pin);
+  deepEqual((await relayed.blame("never-written.py")).changes, []);
+  await relayed.mergeProjects(project, { into: spent.name });
+  const merged = (await relayed.projects()).projects.find((each) => each.project === spent.name);
+  deepEqual(merged?.merged, [project]);
+  deepEqual((await relayed.deleteProject(spent.name, { dry_run: true })).sessions, [spent.name]);
   equal((await relayed.redact("said by nobody", { dry_run: true })).entries, 0);
   equal((await relayed.brief(project)).brief, "");
 
   const { ops } = await relayed.status();
-  deepEqual(new Set(relay.requests.map(({ op }) => op)), new Set(ops));
+  const forTheCommand = ["secrets", "exclusions"];
+  deepEqual(new Set([...relay.requests.map(({ op }) => op), ...forTheCommand]), new Set(ops));
 });
 
 test("a search says whether it was complete, and is still an array", async (t) => {

@@ -42,7 +42,7 @@ test("pi's setting says how much is kept, unless that would not fit or drop noth
 
 test("pi is left to it when nothing can be dropped, or nothing fits", async () => {
   equal(await planFor(["one", "two"]), undefined);
-  equal(await planFor(TWENTY_MESSAGES, { contextWindow: 200 }), undefined);
+  equal(await planFor(TWENTY_MESSAGES, { contextWindow: 20 }), undefined);
 });
 
 test("pi is left to it when the daemon sees other messages", async () => {

@@ -43,9 +43,9 @@ class GeminiCliHistory(History):
         parts = [part for part in parts if text_field(part[0], "sessionId") == session_id]
         parts.sort(key=lambda part: text_field(part[0], "startTime"))
         records = list(replay(chain.from_iterable(parts or [values])))
-        prompts = [each for each in records if each.get("type") == "user"]
-        if prompts and _was_scripted(_project_of(file), session_id, prompts[0]):
-            prompts[0]["scripted"] = True
+        first = next((n for n, each in enumerate(records) if each.get("type") == "user"), None)
+        if first is not None and _was_scripted(_project_of(file), session_id, records[first]):
+            records[first] = {**records[first], "scripted": True}
         return records
 
     def other_files(self, folder: Path) -> Iterable[Path]:

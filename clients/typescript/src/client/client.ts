@@ -52,6 +52,11 @@ export class Client {
     return hitList(await this.#transport.request("search", { ...options, query }));
   }
 
+  /** List the sessions that changed a file or made a commit, newest first. */
+  blame(target: string, options: Options<"blame", "target"> = {}): Promise<Reply<"blame">> {
+    return this.#transport.request("blame", { cwd: process.cwd(), ...options, target });
+  }
+
   /** Return what a new conversation in the project, a name or an absolute folder, should know. */
   brief(project: string, options: Options<"brief", "project"> = {}): Promise<Reply<"brief">> {
     return this.#transport.request("brief", { ...options, project });

@@ -170,6 +170,18 @@ export interface Hit {
   answer: { id: string; snippet: string } | null;
 }
 
+/** `id` and `time` are those of the last of the session's `count` changes. */
+export interface Change {
+  session: string;
+  id: string;
+  time: number | null;
+  request: string | null;
+  count: number;
+  title: string | null;
+  project: string | null;
+  agent: string | null;
+}
+
 /** A pin, or a line that a model wrote. `project` is null if it holds everywhere. */
 export interface FoundMemory {
   id: string;
@@ -298,6 +310,10 @@ export interface Operations {
       mask?: boolean;
     };
     reply: { hits: Hit[] } & AboutHits;
+  };
+  blame: {
+    request: { target: string; cwd?: string; project?: string; limit?: number; mask?: boolean };
+    reply: { changes: Change[]; complete: boolean; file: string | null; commit: string | null };
   };
   brief: {
     request: {
