@@ -5,6 +5,7 @@ weight of its words over its length, times its own weight, and more if it is rec
 is taken, its words lose half of their weight, and so on. What repeats itself thus sinks.
 """
 
+import functools
 import heapq
 import math
 import re
@@ -93,7 +94,7 @@ def without_repeats(items: Sequence[Item]) -> list[Item]:
 
 def by_worth(items: Sequence[Item]) -> Iterator[Item]:
     """Yield `items`, each time the one that adds the most to those before it, for its size."""
-    words = [words_of(f"{item.text} {item.lead}") for item in items]
+    words = [_remembered_words(f"{item.text} {item.lead}") for item in items]
     weights = word_weights(words)
     factors = _factors(items, words)
     sizes = [size_of(item.text) + size_of(item.lead) + _overhead(item) for item in items]
@@ -159,6 +160,10 @@ def words_of(text: str) -> tuple[str, ...]:
         pairs = [run[n : n + 2] for run in UNSPACED.findall(text) for n in range(len(run) - 1)]
         text = UNSPACED.sub(" ", text)
     return tuple(dict.fromkeys(pairs + _STEM.findall(text)))
+
+
+# A worker meets most of a session's items again at its next extraction.
+_remembered_words = functools.lru_cache(4096)(words_of)
 
 
 def word_weights(words: Sequence[tuple[str, ...]]) -> dict[str, float]:

@@ -31,6 +31,8 @@ _MODEL_SHARE = 0.4
 _MODEL_ITEM_CHARS = 600
 # After so many items in a row that did not fit, the page is full.
 _MISSES = 40
+_PASSES = 2
+_REMEMBERED_PIECES = 8192
 # More characters than any tokenizer packs into a token of prose.
 _CHARS_PER_TOKEN = 16
 _PROSE_CHARS_PER_TOKEN = 7
@@ -87,7 +89,7 @@ def render(draft: Draft, template: Template, limits: Limits, counter: TokenCount
     if counter.count(frame := page.text()) > limits.max_tokens:
         return leading_lines(frame.splitlines(), limits.max_tokens, counter)
     # Items counted one by one come to more than their text does, which leaves room for more.
-    for _ in range(3):
+    for _ in range(_PASSES):
         page.fill(limits, counter)
     # It can also be less, and the real text has the last word.
     for name in page.parts:
@@ -158,14 +160,14 @@ class _Page:
             part = self.parts[name][number]
             text, is_name = part.item.text, part.item.kind == "name"
             fits = min(left, left_in[name], for_names if is_name else left)
-            if (name, number) in self.taken or fits * _PROSE_CHARS_PER_TOKEN < len(text):
+            if fits * _PROSE_CHARS_PER_TOKEN < len(text) or (name, number) in self.taken:
                 continue
             if is_name and name == "system" and text in said:
                 continue
             if part.needs and part.needs not in shown:
                 continue
             unpaid = [x for x in _trimmings(name, part) if (name, part.line, x) not in self._paid]
-            tokens = counter.count(" ".join(["", text if is_name else f"{text};", *unpaid]))
+            tokens = _count_piece(counter, " ".join(["", text if is_name else f"{text};", *unpaid]))
             if (misses := misses + 1 if tokens > left else 0) > _MISSES:
                 return
             if tokens <= fits:
@@ -228,6 +230,12 @@ class _Page:
         return self.template.fill(bodies | {TITLE: self.title})
 
 
+@functools.lru_cache(_REMEMBERED_PIECES)
+def _count_piece(counter: TokenCounter, text: str) -> int:
+    """A worker meets most of a session's items again at its next extraction."""
+    return counter.count(text)
+
+
 def _trimmings(section: str, part: Part) -> list[str]:
     """Return what a part's line shows beside its text, each once however many parts share it."""
     item = part.item
@@ -248,6 +256,7 @@ def _stamp(section: str, item: Item) -> tuple[str, str]:
     return day, hour if section in _TIMED_SECTIONS else ""
 
 
+@functools.lru_cache(_REMEMBERED_PIECES)
 def _day_and_hour(moment: float) -> tuple[str, str]:
     if not 0 <= moment < 2**33:
         return "", ""

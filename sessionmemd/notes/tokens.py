@@ -12,7 +12,7 @@ import re
 import string
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 
@@ -48,7 +48,7 @@ class TokenCounter:
     """A named way to count the tokens of a text. It can be passed to a worker."""
 
     name: str
-    count: Callable[[str], int]
+    count: Callable[[str], int] = field(compare=False)
 
 
 def _estimate(text: str) -> int:
