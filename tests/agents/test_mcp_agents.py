@@ -3,8 +3,12 @@
 import json
 import re
 
+import pytest
+
 from tests.support.agents.model import Call, Reply, calls, runs, says
 from tests.support.records import CodexLog
+
+pytestmark = pytest.mark.slow
 
 ANSWER = "Two workers shared port 8125; each now takes a free one."
 PREFIX = "mcp__sessionmemd"

@@ -12,6 +12,8 @@ from tests.support.agents.model import calls, runs, says
 from tests.support.daemon import Daemon
 from tests.support.outside import program
 
+pytestmark = pytest.mark.slow
+
 EARLY = "Never touch the vendor folder"
 RULE = "Always write prices in whole cents"
 BRIEF = "<sessionmemd-brief>"
@@ -42,7 +44,6 @@ def test_rules_reach_ten_later_sessions_of_their_project_and_are_indexed_once(wo
     assert [(hit.session, hit.role) for hit in hits] == [(f"claude-code/{first}", "user")]
 
 
-@pytest.mark.slow
 def test_scripts_runs_are_found_but_set_no_rule_and_are_not_where_work_stopped(workstation):
     user = workstation
     user.set_up()

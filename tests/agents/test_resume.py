@@ -3,7 +3,11 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from tests.support.agents.model import calls, runs, says
+
+pytestmark = pytest.mark.slow
 
 DECISION = "We decided to use SQLite instead of Postgres, because the shop runs on one host."
 

@@ -94,6 +94,7 @@ def test_a_file_that_is_no_transcript_gets_a_message(start_demo, tmp_path):
     assert process.returncode == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("transcript", TRANSCRIPTS)
 def test_every_real_transcript_is_replayed_to_a_search_hit(stage, transcript):
     printed = replay_of(shared_file(f"transcripts/{transcript}.jsonl"), stage)

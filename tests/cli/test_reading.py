@@ -100,6 +100,7 @@ def test_every_dialect_and_loose_shape_is_read(cli, chat, command):
         assert text in shown
 
 
+@pytest.mark.slow
 def test_a_hundred_thousand_entries_with_forks_all_the_way_stay_near_the_margin(cli, name, plant):
     entries, parent = [], None
     for number in range(50_000):

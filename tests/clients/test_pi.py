@@ -87,6 +87,7 @@ def recalled(pi, model, tool="recall", **question):
     return text_of(model.last_messages[-1])
 
 
+@pytest.mark.slow
 def test_a_conversation_is_mirrored_compacted_recalled_branched_and_forked(home, model, private):
     private.start()
     (home.work / "build.log").write_text(FILLER * 20 + "\nthe zeppelin is moored at gate 7\n")
@@ -151,6 +152,7 @@ def test_a_conversation_is_mirrored_compacted_recalled_branched_and_forked(home,
     pi.quit()
 
 
+@pytest.mark.slow
 def test_each_kind_of_compaction_is_answered_unless_there_are_instructions(home, model, private):
     private.start()
     pi = home.rpc_mode()
@@ -182,6 +184,7 @@ def test_each_kind_of_compaction_is_answered_unless_there_are_instructions(home,
     assert pi.notices("warning", "error") == []
 
 
+@pytest.mark.slow
 def test_pi_works_on_while_the_daemon_is_away_or_hung_and_says_so_once(home, model, private):
     pi = home.rpc_mode()
     pi.prompt(FIRST_REQUEST)
@@ -204,6 +207,7 @@ def test_pi_works_on_while_the_daemon_is_away_or_hung_and_says_so_once(home, mod
     pi.quit()
 
 
+@pytest.mark.slow
 def test_print_mode_flushes_before_it_exits_and_an_unsaved_session_stays_so(home, private):
     client = private.start().client()
 
@@ -224,6 +228,7 @@ def test_print_mode_flushes_before_it_exits_and_an_unsaved_session_stays_so(home
     assert hung.stderr.count("did not answer in time") == 1
 
 
+@pytest.mark.slow
 def test_one_session_id_in_two_projects_makes_two_sessions(home, private, tmp_path):
     client = private.start().client()
     first, second = home.work, tmp_path / "second"
@@ -260,6 +265,7 @@ def test_one_session_id_in_two_projects_makes_two_sessions(home, private, tmp_pa
     ["pi.registerTool(tool)", 'pi.on("session_start", () => pi.registerTool(tool))'],
     ids=["as it loads", "as the session starts"],
 )
+@pytest.mark.slow
 def test_another_extensions_recall_tool_keeps_its_name(home, model, private, tmp_path, rival):
     private.start()
     (tmp_path / "rival.js").write_text(RIVAL_TOOL + f"export default (pi) => {{ {rival}; }};")
@@ -272,6 +278,7 @@ def test_another_extensions_recall_tool_keeps_its_name(home, model, private, tmp
     assert pi.notices("warning", "error") == []
 
 
+@pytest.mark.slow
 def test_recall_reads_another_agents_entry_as_plain_text(home, model, private):
     record = {"type": "user", "uuid": "u1", "timestamp": "2026-01-05T09:00:00.000Z"}
     record["message"] = {"role": "user", "content": "The port is 6543."}
@@ -283,6 +290,7 @@ def test_recall_reads_another_agents_entry_as_plain_text(home, model, private):
     assert shown == f"[{entry_id}] user, 2026-01-05T09:00:00.000Z\nThe port is 6543."
 
 
+@pytest.mark.slow
 def test_recall_can_be_left_out(home, model, private):
     private.start()
 
@@ -297,6 +305,7 @@ def test_the_list_of_tools_is_that_of_the_mcp_server():
     assert json.loads(generate["FILE"].read_text()) == generate["list_tools"](), "make generate"
 
 
+@pytest.mark.slow
 def test_the_model_has_the_tools_of_the_mcp_server(home, model, private):
     client = private.start().client()
     pi = home.rpc_mode()
@@ -311,6 +320,7 @@ def test_the_model_has_the_tools_of_the_mcp_server(home, model, private):
     assert "there is no session" in recalled(pi, model, "read_history", session="nobody")
 
 
+@pytest.mark.slow
 def test_pins_are_announced_outlast_compactions_and_their_changes_are_told_once(
     home, model, private
 ):
@@ -342,6 +352,7 @@ def test_pins_are_announced_outlast_compactions_and_their_changes_are_told_once(
     assert_level(pi, private)
 
 
+@pytest.mark.slow
 def test_a_rule_from_one_session_opens_the_next_in_its_project_only(home, model, private, tmp_path):
     def sent():
         return "\n".join(map(text_of, model.last_messages))

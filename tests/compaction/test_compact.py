@@ -204,6 +204,7 @@ def test_system_prompt_and_tools_are_carried_over_each_cut(chat):
     assert "system" not in [message["role"] for message in rest]
 
 
+@pytest.mark.slow
 def test_after_100_compactions_the_summary_fits_and_keeps_what_came_first(chat):
     first = chat.append(user("Always run the linter before you commit"))
     chat.append(compaction(first, "## Goal\nShip the zeppelin scheduler\n" + "detail\n" * 2000))

@@ -113,6 +113,7 @@ def compact_at_random(chat, chance):
     return "compacted"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("dialect", "seed"), RUNS)
 async def test_every_request_is_valid_fits_and_keeps_what_binds(daemon, chat, dialect, seed):
     writer, chance = dialect(random.Random(seed)), random.Random(f"sizes {seed}")

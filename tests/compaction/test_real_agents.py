@@ -7,6 +7,8 @@ from sessionmem.openai_agents import DaemonSession
 from tests.support.pi_cli import PiHome
 from tests.support.reasoning_model import Reasoner, ReasoningServer, RunnerModel
 
+pytestmark = pytest.mark.slow
+
 TURNS = 500
 FIRST_REQUEST = "Rename the parser, and never touch the vendor folder."
 PAGE = "The lexer hands each token to the parser.\n" * 30

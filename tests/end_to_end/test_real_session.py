@@ -6,6 +6,8 @@ from tests.support.daemon import Daemon
 from tests.support.outside import real_messages
 from tests.support.vocabulary import write_vocabulary
 
+pytestmark = pytest.mark.slow
+
 
 class Replay:
     def __init__(self, daemon, messages):

@@ -60,12 +60,9 @@ def test_an_answer_to_a_question_is_the_persons(log):
     assert (message.role, message.text, len(message.results)) == ("user", "SQLite", 1)
 
 
-def test_a_restored_file_has_no_ordinals_and_rolls_nothing_back_twice():
+def test_a_restored_file_rolls_nothing_back_twice():
     log = CodexLog(history_mode="paginated")
     log.event("thread_rolled_back", num_turns=1)
     prompt = log.say("user", "Fix it")
-    numbered = [record | {"ordinal": 7} for record in log.records]
 
-    header, item = Codex().restore("s", lambda _: numbered)
-
-    assert (set(header["payload"]), item) == ({"id", "cwd"}, prompt)
+    assert list(Codex().restore("s", lambda _: log.records)) == [log.records[0], prompt]

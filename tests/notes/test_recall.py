@@ -5,6 +5,8 @@ import pytest
 from benchmarks.recall import FACT_TARGETS, NAME_FLOORS, private_daemon, score_facts, score_names
 from tests.support.outside import shared_file
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("max_tokens", FACT_TARGETS)
 def test_notes_on_real_sessions_meet_the_recall_targets(max_tokens):

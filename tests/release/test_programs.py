@@ -5,8 +5,12 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.support.outside import TOOL_PATH, program
 from tests.support.pi_cli import PACKAGE, node
+
+pytestmark = pytest.mark.slow
 
 # These defaults now depend on the provider and the task. For an API's notes they are as released.
 BY_PROVIDER = {"[model] has answer_tokens=4000", "[model] has daily_tokens=2000000"}

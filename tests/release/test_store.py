@@ -3,7 +3,11 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from tests.support.entries import assistant, result, user
+
+pytestmark = pytest.mark.slow
 
 READS = ["list-entries", "read-path", "read-context", "describe", "read-notes"]
 RULE = "Never touch the vendor folder"

@@ -97,6 +97,7 @@ def target():
         assert [event for event in daemon.log_events() if "exception" in event] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("op", OPERATIONS)
 @settings(max_examples=25)
 @given(data=st.data())

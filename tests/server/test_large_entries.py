@@ -5,7 +5,11 @@ import re
 import time
 from pathlib import Path
 
+import pytest
+
 from tests.support.entries import assistant, user
+
+pytestmark = pytest.mark.slow
 
 MB = 1_000_000
 

@@ -53,6 +53,7 @@ def test_leak_is_told_from_warming_up_and_from_spikes():
     assert find_trend([50, 100, 150, *[200] * 8, 900]).is_flat
 
 
+@pytest.mark.slow
 def test_short_soak_passes():
     options = ["--minutes=0.05", "--clients=4", "--sessions=10"]
     command = [sys.executable, "-m", "benchmarks.soak", *options]

@@ -165,6 +165,7 @@ def test_a_crash_at_any_step_leaves_the_old_state_or_the_new(case, tmp_path):
             judge.require_recovery(store, image)
 
 
+@pytest.mark.slow
 def test_an_error_at_any_step_is_reported_and_the_retry_succeeds(case, tmp_path):
     start, judge = prepared(tmp_path, case.content), Judge(case)
     for step in itertools.count():
