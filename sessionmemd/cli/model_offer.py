@@ -27,7 +27,13 @@ def offer(out: Terminal, agents: Sequence[Agent], *, can_ask: bool) -> None:
         out.wrapped("", f"{_PITCH} To try it, run `sessionmemd setup --model {names[0]}`.")
         return
     out.wrapped("", _PITCH)
-    chosen = click.prompt("Which, if any?", type=click.Choice([*names, "none"]), default="none")
+    choice = click.Choice([*names, "none"])
+    chosen = click.prompt(
+        "Which, if any?",
+        type=choice,
+        default="none",
+        value_proc=lambda typed: "none" if typed.lower() in ("n", "no") else choice(typed),
+    )
     if agent := find_agent(chosen):
         try:
             model_setup.require_usable(agent)

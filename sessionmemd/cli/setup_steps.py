@@ -52,15 +52,18 @@ def set_up(
             return
         if not yes:
             _confirm()
-        for change in changes:
-            change.apply()
+        failures = _apply(plan, agents)
+        agents = [agent for agent in agents if agent not in failures]
         # From now on the hooks look for what they have missed of a wired agent, and of no other.
         for agent in agents:
             records.note_search(agent.name, {} if undo else {"time": time.time()})
+        if not undo:
+            _finish(out, agents)
+        if failures:
+            raise WiringError(_tell_failures(failures, others=bool(agents)))
         if undo:
             out.line("Done. The stored history stays.")
             return
-        _finish(out, agents)
         # Only now that the history is imported can the user be told what reading it costs.
         if writer:
             model_offer.turn_on(out, writer, must_ask=not yes)
@@ -69,6 +72,26 @@ def set_up(
         out.line("Done. It takes effect in new sessions; `sessionmemd doctor` checks on it.")
     except (WiringError, StartError) as error:
         raise click.ClickException(str(error)) from None
+
+
+def _apply(plan: _Plan, agents: list[Agent]) -> dict[Agent, WiringError]:
+    """One agent whose program fails must not hold up the others."""
+    by_title, failures = {agent.title: agent for agent in agents}, {}
+    for title, changes in plan:
+        try:
+            for change in changes:
+                change.apply()
+        except WiringError as error:
+            if title not in by_title:
+                raise
+            failures[by_title[title]] = error
+    return failures
+
+
+def _tell_failures(failures: dict[Agent, WiringError], *, others: bool) -> str:
+    causes = [f"{agent.title} is only partly done: {error}." for agent, error in failures.items()]
+    rest = " The other agents are done." * others
+    return "\n".join([*causes, f"Mend that, and run this command again.{rest}"])
 
 
 def _turn_model_off(out: Terminal, *, yes: bool, dry_run: bool) -> None:
@@ -132,7 +155,8 @@ def _confirm() -> None:
 
 def _finish(out: Terminal, agents: list[Agent]) -> None:
     daemon_setup.ask_status()
-    draw_summary(out, import_history(None, [agent.name for agent in agents]))
+    if names := [agent.name for agent in agents]:
+        draw_summary(out, import_history(None, names), names)
     for agent in agents:
         try:
             obstacles = _wiring(agent).find_obstacles()

@@ -77,7 +77,7 @@ def test_on_a_terminal_it_asks(user):
     os.write(keyboard, b"n\n")
     assert "Go ahead?" in user.run("setup", stdin=terminal, code=1).stdout
     assert not (user.home / ".codex").exists()
-    os.write(keyboard, b"y\n\n")
+    os.write(keyboard, b"y\nn\n")
     user.run("setup", stdin=terminal)
     assert (user.home / ".codex/hooks.json").exists()
     os.close(keyboard), os.close(terminal)
@@ -91,6 +91,16 @@ def test_one_bad_file_or_missing_agent_stops_it_before_any_change(user):
     user.write(".codex/config.toml", "model =")
     assert "config.toml is not valid TOML" in user.run("setup", "--yes", code=1).stderr
     assert not (user.home / ".claude").exists()
+
+
+def test_an_agent_whose_program_fails_holds_up_no_other(user):
+    user.add_program("claude", "echo broken >&2; exit 1")
+    user.add_program("codex", "exit 0")
+    outcome = user.run("setup", "--yes", code=1)
+    assert "Claude Code is only partly done" in outcome.stderr
+    assert ".codex/sessions" in outcome.stdout
+    assert ".claude/projects" not in outcome.stdout
+    assert (user.home / ".codex/hooks.json").exists()
 
 
 def test_where_systemd_answers_the_service_is_installed_and_removed(user):

@@ -9,6 +9,7 @@ def test_the_project_is_the_current_folders(cli, tmp_path, monkeypatch):
     pin = cli.json("remember", "Deploy", "on", "Tuesdays.")["id"]
     cli("remember", "-", input="\ufeffFrom a pipe.\r\n")
     shown = cli("brief", tmp_path).stdout
+    assert cli("brief", "--project", tmp_path).stdout == shown
     assert f"Deploy on Tuesdays. [{pin}]" in shown
     assert " From a pipe. [" in shown
     assert shown.strip() == cli.json("brief")["brief"]

@@ -122,7 +122,7 @@ def test_in_the_sessions_folder_the_command_stands_alone(cli, store, shop, monke
 
 def test_a_folder_that_is_gone_is_explained_and_another_can_be_named(cli, store, shop, home):
     session = store("pi", shop.with_name("gone"))
-    assert f"resume {session} --cwd FOLDER" in cli("resume", session, code=1).stderr
+    assert "add --cwd FOLDER" in cli("resume", session, code=1).stderr
     assert not home.exists()
     resumption = cli.json("resume", session, "--cwd", shop)
     header = json.loads(Path(resumption["file"]).read_text().partition("\n")[0])

@@ -80,6 +80,7 @@ async def test_every_method_does_its_work(daemon, connect, name, tmp_path):
     assert (await chat.create(cwd="/app", metadata={"k": 1})).header["metadata"] == {"k": 1}
     first = await chat.append_message("user", "Rename the quokka parser")
     second = await chat.append_message("assistant", "Done", model="m", expect_leaf=first)
+    assert (await client.list_sessions(prefix=name)).sessions[0].agent is None
     await chat.set_label(first, "start")
     await chat.set_name("Parser")
 

@@ -13,7 +13,8 @@ class Pi(NativeFormat):
         return record.get("type") == "session" or "parentId" in record
 
     def wrote(self, message: Fields) -> bool:
-        return "provider" in message and "model" in message
+        # Our clients fill in "unknown", since pi could not resume without a provider.
+        return message.get("provider", "unknown") != "unknown" and "model" in message
 
     def qualified_name(self, header: Fields) -> str:
         """The pi extension computes the same name."""

@@ -162,14 +162,14 @@ async def _import_one(client: "AsyncClient", source: _Source) -> _Imported | _Sk
     return _Imported(**structs.asdict(reply), file=str(file))
 
 
-def draw_summary(out: Terminal, report: ImportReport) -> None:
+def draw_summary(out: Terminal, report: ImportReport, agents: Container[str] | None = None) -> None:
     from sessionmemd.sources.history import histories
 
     _draw_failures(report)
     if not (report.imported or report.skipped or report.failed):
         out.line("No history was found in these folders:")
-        for history in histories().values():
-            for folder in history.folders():
+        for agent, history in histories().items():
+            for folder in history.folders() if agents is None or agent in agents else ():
                 out.line(f"  {folder}")
         return
     rows = _tally(report)

@@ -26,7 +26,8 @@ _project_option = click.option(
 
 @click.command()
 @through_socket
-@click.argument("project", required=False)
+@click.argument("named", metavar="[PROJECT]", required=False)
+@_project_option
 @click.option(
     "--max-tokens",
     type=click.IntRange(1),
@@ -34,12 +35,12 @@ _project_option = click.option(
     metavar="N",
     help="Make it fit this size.  [default: 2000]",
 )
-def brief(run: Invocation, project: str | None, max_tokens: int) -> None:
+def brief(run: Invocation, named: str | None, project: str | None, max_tokens: int) -> None:
     """Print what a new conversation in a project is told.
 
     PROJECT is a name or a folder, by default the current one.
     """
-    name = _choose(run.client, project)
+    name = _choose(run.client, named or project)
     found = run.client.brief(name, max_tokens=max_tokens, timeout=_PATIENCE_SECONDS)
     if run.wants_json:
         run.out.json(found)
@@ -52,16 +53,17 @@ def brief(run: Invocation, project: str | None, max_tokens: int) -> None:
 
 @click.command()
 @through_socket
-@click.argument("project", required=False)
+@click.argument("named", metavar="[PROJECT]", required=False)
+@_project_option
 @click.option("--all", "with_ended", is_flag=True, help="Also the replaced and the forgotten.")
-def memories(run: Invocation, project: str | None, with_ended: bool) -> None:
+def memories(run: Invocation, named: str | None, project: str | None, with_ended: bool) -> None:
     """List what a project remembers.
 
     Each line has its id, kind, author, date and source. The author is "user" or "agent" for what
     they pinned, "quote" for words picked from a conversation, and "model" for a model's wording.
     Correct a line with "remember --replaces", or take it out with "forget".
     """
-    name = _choose(run.client, project)
+    name = _choose(run.client, named or project)
     found = run.client.memories(name, all=with_ended)
     if run.wants_json:
         run.out.json(found)

@@ -47,6 +47,7 @@ def redact(run: Invocation, dry_run: bool, yes: bool) -> None:
         run.out.line("None of your agents' history files holds it.")
     for file in agent_files:
         run.out.line(f"  {file}")
+    run.out.line("Pages that you exported, and your backups, were not looked at.")
 
 
 def _read_text() -> str:
@@ -64,7 +65,7 @@ def _draw_holders(out: Terminal, found: Redacted, lead: str) -> None:
         out.line("Nothing that is stored holds it.")
         return
     entries, sessions = counted(found.entries, "entry"), counted(found.sessions, "session")
-    files = f", and {counted(found.files, 'other file')}" if found.files else ""
+    files = f", and {counted(found.files, 'other file')} of the store" if found.files else ""
     out.line(f"{lead} {entries} of {sessions}{files}", ":" if found.names else ".")
     for name in found.names:
         out.line(f"  {name}")

@@ -5,7 +5,6 @@ A file is only ever created, whole or not at all. None of the agent's is changed
 
 import contextlib
 import os
-import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
@@ -68,7 +67,7 @@ class Resumable:
         self._own = AgentSession(
             text_field(header, "id"),
             text_field(header, "timestamp"),
-            folder or _require_folder(row.session, text_field(header, "cwd")),
+            folder or _require_folder(text_field(header, "cwd")),
         )
 
     def is_agents_own(self) -> bool:
@@ -184,13 +183,12 @@ class Resumable:
         return Resumption(command, str(file), conversation.folder, self._agent, name, outcome)
 
 
-def _require_folder(session: str, folder: str) -> str:
+def _require_folder(folder: str) -> str:
     if os.path.isabs(folder) and os.path.isdir(folder):
         return folder
-    elsewhere = f"sessionmemd resume {shlex.quote(session)} --cwd FOLDER"
     raise NotFound(
         f"the session's folder {folder} is gone. Bring it back, for example by cloning the "
-        f"project there, or go on in another folder: {elsewhere}"
+        "project there, or add --cwd FOLDER to go on in another"
     )
 
 
