@@ -32,7 +32,7 @@ _TABLE_ROW, _QUESTION, _ACKNOWLEDGED = 0.6, 0.65, 1.7
 
 # The mark of a quotation, and a directive to the agent's own screen, such as `::open{file="x"}`.
 _NOT_PROSE = re.compile(r"^(?:> ?|::[\w-]+\{.*\}$)", re.MULTILINE)
-_PROMPT = re.compile(r"^(?:[$➜\u276f] |\S+@\S+.*[$%#] )", re.MULTILINE)
+_PROMPT = re.compile(r"^(?:[$➜\u276f] |[^\s@]{1,100}+@\S.{0,300}[$%#] )", re.MULTILINE)
 # Two lines in a row that open with a key, as in YAML or a log, and the rest of their paragraph.
 _KEYED_LINES = re.compile(r"^(?:[ -]*[a-z][\w.-]*:(?: .*)?(?:\n|\Z)){2}(?:.+\n?)*", re.MULTILINE)
 _TYPED_WORD = re.compile(r"(?<!\S)[^\W\d_]+(?:['\u2019]\w+)?[,.?!]?(?!\S)|[\u3040-\u9fff]")

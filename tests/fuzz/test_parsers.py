@@ -15,6 +15,7 @@ from tests.fuzz.targets import FRAGMENTS, TARGETS, examples, stretch
 # Inputs that once broke a parser, by target.
 FINDINGS = [
     ("sentences", "see " + "x" * 500),
+    ("sentences", "a@" * 50_000 + "\n."),
     ("markdown", "[" * 99_000),
 ]
 _SHORT, _LONGER = 1500, 4
