@@ -41,13 +41,13 @@ def redact(run: Invocation, dry_run: bool, yes: bool) -> None:
         run.out.json(structs.asdict(found) | {"agent_files": agent_files})
         return
     _draw_holders(run.out, found, "It is in" if dry_run else "Removed it from")
+    run.out.line("Pages that you exported, and your backups, were not looked at.")
     if agent_files:
         run.out.line("These files of your agents still hold it. Edit or remove them yourself:")
     else:
         run.out.line("None of your agents' history files holds it.")
     for file in agent_files:
         run.out.line(f"  {file}")
-    run.out.line("Pages that you exported, and your backups, were not looked at.")
 
 
 def _read_text() -> str:
