@@ -26,8 +26,8 @@ _project_option = click.option(
 
 @click.command()
 @through_socket
-@click.argument("named", metavar="[PROJECT]", required=False)
-@_project_option
+@click.argument("project", required=False)
+@click.option("--project", "named", metavar="NAME", help="The same as PROJECT.")
 @click.option(
     "--max-tokens",
     type=click.IntRange(1),
@@ -53,8 +53,8 @@ def brief(run: Invocation, named: str | None, project: str | None, max_tokens: i
 
 @click.command()
 @through_socket
-@click.argument("named", metavar="[PROJECT]", required=False)
-@_project_option
+@click.argument("project", required=False)
+@click.option("--project", "named", metavar="NAME", help="The same as PROJECT.")
 @click.option("--all", "with_ended", is_flag=True, help="Also the replaced and the forgotten.")
 def memories(run: Invocation, named: str | None, project: str | None, with_ended: bool) -> None:
     """List what a project remembers.
