@@ -88,12 +88,14 @@ def _give_brief(call: HookCall, reader: Reader, owed: str, reply: dict[str, Any]
     # A start is followed by a prompt before the model sees anything. Then a part beats nothing.
     if reply["complete"] or (owed == _LATE_BRIEF and reply["brief"]):
         reader.project = call.event.cwd
+        if owed == _WHOLE_BRIEF and call.session.was_given_as_part(reply["brief"]):
+            reply = reply | {"brief": ""}  # What was still unread has added nothing.
         _say(call, reply, reader, _notice(len(reply["memories"])))
         if reply["complete"]:
             call.session.note_given()
             forget_old_readers()
         else:
-            call.session.note_owed(_WHOLE_BRIEF)
+            call.session.note_owed(_WHOLE_BRIEF, reply["brief"])
     elif owed == _WHOLE_BRIEF:
         _say(call, _fetch_changes(call, reader), reader)
 

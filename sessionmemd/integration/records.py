@@ -89,8 +89,12 @@ class OpenSession:
         except OSError:
             return time.time()
 
-    def note_owed(self, owed: str) -> None:
-        _write(self._debt, {"owed": owed})
+    def note_owed(self, owed: str, part: str = "") -> None:
+        """`part` is what it was given for the time being."""
+        _write(self._debt, {"owed": owed, "part": _checksum(part)})
+
+    def was_given_as_part(self, text: str) -> bool:
+        return _read(self._debt).get("part") == _checksum(text)
 
     def note_given(self) -> None:
         _remove(self._debt)
@@ -224,3 +228,7 @@ def _write(file: Path, record: dict[str, Any]) -> bool:
             stream.write(text.ljust(max(_RECORD_BYTES, os.fstat(stream.fileno()).st_size)))
         return True
     return False
+
+
+def _checksum(text: str) -> int:
+    return crc32(text.encode(errors="replace"))

@@ -202,9 +202,12 @@ def test_the_person_sees_how_many_memories_were_given(user):
     assert "`sessionmemd memories`" in session.notice
 
 
-def test_a_brief_that_stops_short_waits_for_the_first_prompt_and_is_made_whole_later(user):
+@pytest.mark.parametrize(("whole", "told"), [("All.", "All."), ("A part.", "")])
+def test_a_brief_that_stops_short_comes_with_the_first_prompt_and_again_if_it_has_grown(
+    user, whole, told
+):
     start, prompt, patiently = [("brief", "A part.", False)] * 3
-    later = [("brief", "More.", False), ("changes", "", False), ("brief", "All.", True)]
+    later = [("brief", "More.", False), ("changes", "", False), ("brief", whole, True)]
     replies, unexpected = [start, prompt, patiently, *later], []
 
     class Hurried(socketserver.StreamRequestHandler):
@@ -219,7 +222,7 @@ def test_a_brief_that_stops_short_waits_for_the_first_prompt_and_is_made_whole_l
     with socketserver.UnixStreamServer(str(user.socket), Hurried) as daemon:
         threading.Thread(target=daemon.serve_forever, args=[0.02], daemon=True).start()
         assert session.hook("SessionStart", source="startup") == ""
-        assert [session.hook("UserPromptSubmit") for _ in range(4)] == ["A part.", "", "All.", ""]
+        assert [session.hook("UserPromptSubmit") for _ in range(4)] == ["A part.", "", told, ""]
         daemon.shutdown()
     assert replies == unexpected == []
     assert not (user.state / "claude-code.json").exists()
