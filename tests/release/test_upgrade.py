@@ -117,7 +117,9 @@ def test_hooks_catch_up_with_a_session_that_an_older_daemon_could_not_store(rele
         assert stored() == []
         user.run("restart")
         hook("SessionStart", "next")
-        assert stored() == [f"claude-code/{SESSION}"]
+        caught_up = stored()
+        user.run("stop")  # The successor is no child of the fixture's.
+    assert caught_up == [f"claude-code/{SESSION}"]
 
 
 def test_stop_and_restart(user):
