@@ -5,6 +5,7 @@ What the agents run. It starts at every turn, so it imports only the standard li
     hook        answers one event of an agent
     dialect     what an agent's `hooks.py` provides: what its events mean, and how to answer
     backlog     finding the sessions that the hooks have missed
+    peeking     looking at a session's file, and waiting for its last lines
     losses      noticing a compaction for which an agent sends no event
     connection  a bare connection with a deadline, which starts the daemon if need be
     records     what one hook leaves for the next, and for `doctor`

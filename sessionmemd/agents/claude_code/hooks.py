@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-import time
 from pathlib import Path
 
 from sessionmem.places import absolute_path
 from sessionmemd.integration.dialect import USUAL_EVENTS, Event, HookDialect
-from sessionmemd.integration.losses import map_file
+from sessionmemd.integration.peeking import wait_for_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -60,16 +59,14 @@ class ClaudeCodeHooks(HookDialect):
 
 def _wait_for_answer(transcript: Path, answer: str) -> None:
     """On its screen, a turn may end a tenth of a second before its last lines are written."""
-    deadline = time.monotonic() + _WRITING_SECONDS
-    while not _ends_with(transcript, answer) and time.monotonic() < deadline:
-        time.sleep(0.01)
+    wait_for_file(
+        transcript, lambda text: _ends_with(text[-_PEEK_BYTES:], answer), _WRITING_SECONDS
+    )
 
 
-def _ends_with(transcript: Path, answer: str) -> bool:
+def _ends_with(tail: bytes, answer: str) -> bool:
     """Each block of an answer is a line of its own."""
-    with map_file(transcript) as text:
-        lines = text[-_PEEK_BYTES:].split(b"\n")[:-1]
-    for line in reversed(lines):
+    for line in reversed(tail.split(b"\n")[:-1]):
         try:
             record = json.loads(line)
         except ValueError:

@@ -6,14 +6,14 @@ Context is given only with a prompt or a tool's result. What a start gives is go
 from __future__ import annotations
 
 import os
-import time
 from binascii import crc32
 from pathlib import Path
 from types import MappingProxyType
 
 from sessionmem.places import absolute_path
 from sessionmemd.integration.dialect import Event, HookDialect, Moment
-from sessionmemd.integration.losses import is_first_to_begin, is_new_loss, map_file
+from sessionmemd.integration.losses import is_first_to_begin, is_new_loss
+from sessionmemd.integration.peeking import map_file, wait_for_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -100,9 +100,5 @@ def _last_line(text: mmap | bytes, sought: bytes, since: int, unless: bytes) -> 
 
 def _wait_for_answer(source: Path, timestamp: object) -> None:
     """The file has all of the turn once it has this very call of the hook."""
-    deadline = time.monotonic() + _WRITING_SECONDS
-    while time.monotonic() < deadline:
-        with map_file(source) as text:
-            if f'"timestamp":{timestamp}'.encode() in text[-_TAIL_BYTES:]:
-                return
-        time.sleep(0.01)
+    call = f'"timestamp":{timestamp}'.encode()
+    wait_for_file(source, lambda text: call in text[-_TAIL_BYTES:], _WRITING_SECONDS)

@@ -13,7 +13,8 @@ from types import MappingProxyType
 
 from sessionmem.places import absolute_path
 from sessionmemd.integration.dialect import Event, HookDialect, Moment
-from sessionmemd.integration.losses import is_first_to_begin, is_new_loss, map_file
+from sessionmemd.integration.losses import is_first_to_begin, is_new_loss
+from sessionmemd.integration.peeking import map_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

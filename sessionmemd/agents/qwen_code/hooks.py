@@ -10,13 +10,12 @@ import json
 import os
 import re
 import signal
-import time
 from pathlib import Path
 from types import MappingProxyType
 
 from sessionmem.places import absolute_path
 from sessionmemd.integration.dialect import USUAL_EVENTS, Event, HookDialect, Moment
-from sessionmemd.integration.losses import map_file
+from sessionmemd.integration.peeking import map_file, wait_for_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,7 +27,6 @@ _COMPRESSION = re.compile(rb'"subtype": ?"chat_compression"')
 _HAND_OVER = re.compile(rb'[^\n]{0,5000}?"text": ?"<sessionmemd-')
 _ANSWER, _QUESTIONS = b'"type":"assistant"', (b'"type":"user"', b'"type":"tool_result"')
 _ENDING_CHARS = 20
-_POLL_SECONDS = 0.01
 _WAITING_SHARE = 1 / 3
 
 
@@ -75,12 +73,8 @@ def _wait_until_saved(file: Path, answer: str) -> None:
     """Records are written from a queue, which `Stop` overtakes. Later hooks store what is late."""
     spelled = json.dumps(answer.strip()[-_ENDING_CHARS:], ensure_ascii=False)[1:-1]
     ending = spelled.encode(errors="replace")
-    deadline = time.monotonic() + signal.getitimer(signal.ITIMER_REAL)[0] * _WAITING_SHARE
-    while time.monotonic() < deadline:
-        with map_file(file) as text:
-            if _ends_with_answer(text, ending):
-                return
-        time.sleep(_POLL_SECONDS)
+    seconds = signal.getitimer(signal.ITIMER_REAL)[0] * _WAITING_SHARE
+    wait_for_file(file, lambda text: _ends_with_answer(text, ending), seconds)
 
 
 def _ends_with_answer(text: mmap | bytes, ending: bytes) -> bool:
