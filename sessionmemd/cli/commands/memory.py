@@ -22,12 +22,13 @@ _PATIENCE_SECONDS = 20
 _project_option = click.option(
     "--project", metavar="NAME", help="Its name, or a folder.  [default: the current folder's]"
 )
+_named_option = click.option("--project", "named", metavar="NAME", help="The same as PROJECT.")
 
 
 @click.command()
 @through_socket
 @click.argument("project", required=False)
-@click.option("--project", "named", metavar="NAME", help="The same as PROJECT.")
+@_named_option
 @click.option(
     "--max-tokens",
     type=click.IntRange(1),
@@ -54,7 +55,7 @@ def brief(run: Invocation, named: str | None, project: str | None, max_tokens: i
 @click.command()
 @through_socket
 @click.argument("project", required=False)
-@click.option("--project", "named", metavar="NAME", help="The same as PROJECT.")
+@_named_option
 @click.option("--all", "with_ended", is_flag=True, help="Also the replaced and the forgotten.")
 def memories(run: Invocation, named: str | None, project: str | None, with_ended: bool) -> None:
     """List what a project remembers.
