@@ -86,12 +86,11 @@ def test_an_index_weighs_about_what_it_claims(shape, count):
 
 @pytest.fixture
 def scanned(monkeypatch):
-    """The size of each piece that has been parsed. The catalog also peeks at the header."""
+    """The size of each piece that has been parsed."""
     sizes, feed = [], Scanner.feed
 
     def counting(scanner, chunk):
-        if chunk != BIG[: BIG.index(b"\n") + 1]:
-            sizes.append(len(chunk))
+        sizes.append(len(chunk))
         feed(scanner, chunk)
 
     monkeypatch.setattr(Scanner, "feed", counting)
