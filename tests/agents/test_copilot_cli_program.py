@@ -8,13 +8,10 @@ import pytest
 from tests.support.agents.copilot_cli import CopilotCli
 from tests.support.agents.model import calls, says
 from tests.support.agents.screen import CLEAR_LINE, ENTER
-from tests.support.agents.user import User
-from tests.support.records import CodexLog
+from tests.support.agents.shop import DECISION, RULE, said, user_of
 
 pytestmark = pytest.mark.slow
 
-RULE = "Always write prices in whole cents"
-DECISION = "We decided to use SQLite instead of Postgres, because the shop runs on one host."
 BRIEF, NOTES = "<sessionmemd-brief>", "<sessionmemd-notes>"
 
 
@@ -28,23 +25,8 @@ def cache(tmp_path_factory):
 
 @pytest.fixture
 def user(installed_python, cache):
-    """They have an earlier session in Codex."""
-    with User(installed_python) as user:
-        user.copilot = CopilotCli(user.home, user.home / "shop")
-        user.copilot.env = user.env | user.copilot.env | {"XDG_CACHE_HOME": str(cache)}
-        user.add_program("copilot", "exit 1")
-        user.run("setup", "--yes")
-        log = CodexLog(cwd=str(user.copilot.project))
-        log.turn(f"{RULE}. Why is the kiln test flaky?", "Two workers shared port 8125.")
-        with user.client() as client:
-            user.earlier = client.import_file(log.write(user.home / "earlier.jsonl")).session
+    with user_of("copilot", CopilotCli, installed_python, XDG_CACHE_HOME=str(cache)) as user:
         yield user
-
-
-def said(user, name, role="user"):
-    with user.client() as client:
-        messages = client.session(name).messages()
-    return [message.text for message in messages if message.role == role and message.text]
 
 
 def test_brief_tools_subagent_and_compaction_of_a_session_that_is_resumed(user):

@@ -7,35 +7,17 @@ import pytest
 from tests.support.agents.gemini_cli import GeminiCli
 from tests.support.agents.model import calls, says
 from tests.support.agents.screen import CLEAR_LINE, ENTER, UP
-from tests.support.agents.user import User
-from tests.support.records import CodexLog
+from tests.support.agents.shop import DECISION, RULE, said, user_of
 
 pytestmark = pytest.mark.slow
 
-RULE = "Always write prices in whole cents"
-DECISION = "We decided to use SQLite instead of Postgres, because the shop runs on one host."
 BRIEF, NOTES = "&lt;sessionmemd-brief&gt;", "&lt;sessionmemd-notes&gt;"
 
 
 @pytest.fixture
 def user(installed_python):
-    """They have an earlier session in Codex."""
-    with User(installed_python) as user:
-        user.gemini = GeminiCli(user.home, user.home / "shop")
-        user.gemini.env = user.env | user.gemini.env
-        user.add_program("gemini", "exit 1")
-        user.run("setup", "--yes")
-        log = CodexLog(cwd=str(user.gemini.project))
-        log.turn(f"{RULE}. Why is the kiln test flaky?", "Two workers shared port 8125.")
-        with user.client() as client:
-            user.earlier = client.import_file(log.write(user.home / "earlier.jsonl")).session
+    with user_of("gemini", GeminiCli, installed_python) as user:
         yield user
-
-
-def said(user, name, role="user"):
-    with user.client() as client:
-        messages = client.session(name).messages()
-    return [message.text for message in messages if message.role == role and message.text]
 
 
 def test_brief_tools_subagent_and_compression_of_a_session_that_is_resumed(user):

@@ -9,35 +9,17 @@ import pytest
 from tests.support.agents.model import calls, says
 from tests.support.agents.qwen_code import QwenCode
 from tests.support.agents.screen import CLEAR_LINE, ENTER, ESCAPE
-from tests.support.agents.user import User
-from tests.support.records import CodexLog
+from tests.support.agents.shop import DECISION, RULE, said, user_of
 
 pytestmark = pytest.mark.slow
 
-RULE = "Always write prices in whole cents"
-DECISION = "We decided to use SQLite instead of Postgres, because the shop runs on one host."
 BRIEF, NOTES = "&lt;sessionmemd-brief&gt;", "&lt;sessionmemd-notes&gt;"
 
 
 @pytest.fixture
 def user(installed_python):
-    """They have an earlier session in Codex."""
-    with User(installed_python) as user:
-        user.qwen = QwenCode(user.home, user.home / "shop")
-        user.qwen.env = user.env | user.qwen.env
-        user.add_program("qwen", "exit 1")
-        user.run("setup", "--yes")
-        log = CodexLog(cwd=str(user.qwen.project))
-        log.turn(f"{RULE}. Why is the kiln test flaky?", "Two workers shared port 8125.")
-        with user.client() as client:
-            user.earlier = client.import_file(log.write(user.home / "earlier.jsonl")).session
+    with user_of("qwen", QwenCode, installed_python) as user:
         yield user
-
-
-def said(user, name, role="user"):
-    with user.client() as client:
-        messages = client.session(name).messages()
-    return [message.text for message in messages if message.role == role and message.text]
 
 
 def brief(user):
