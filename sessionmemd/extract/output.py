@@ -35,9 +35,9 @@ _STATUS_LINE = re.compile(
     r"|Original token count|Command: |Script completed|\(Bash completed|Shell cwd was reset"
 )
 _INTERRUPTED = re.compile(
-    r"aborted|interrupted by user|user doesn't want|rejected by user|<tool_use_error>"
+    r"aborted|interrupted by user|user doesn't want|rejected by user|<tool_use_error>|\^C"
+    r"|(?:write_stdin|exec_command) failed"
 )
-_RUNNING = re.compile(r"running (?:with session|in background with) ID:? (\w+)")
 _GO_PASSED = re.compile(r"^ok +\t", re.MULTILINE)
 _NONE_FAILED = re.compile(r"(?:^|[,;|] ) ?0 fail(?:ed|ures|ing)?\b", re.MULTILINE)
 _SOME_FAILED = re.compile(r"\b[1-9]\d* (?:fail|error)|FAIL|exited with code [1-9]")
@@ -92,11 +92,6 @@ def error_line(output: str) -> str:
 def was_interrupted(output: str) -> bool:
     """Say whether the call was stopped or never ran, and so neither worked nor failed."""
     return bool(_INTERRUPTED.search(output[:200]) or output.endswith("Command aborted"))
-
-
-def running_as(output: str) -> str:
-    """Return the id by which a command that has not ended yet can be polled, or ""."""
-    return found[1] if (found := _RUNNING.search(output)) else ""
 
 
 def tally(output: str) -> str:

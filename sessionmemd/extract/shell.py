@@ -40,6 +40,7 @@ _CHANGE = re.compile(
     r"|put|apply|deploy|publish|release|upload|install|uninstall|migrate|comment|close|send|restart"
     r"|enable|disable)(?:-[a-z-]+)?(?<!-base)|\w+[.:](?:create|migrate|drop|deploy)"
 )
+_LISTS = re.compile(r" (?:-l|--list|--(?:no-)?(?:contains|merged)|--points-at|--sort)\b")
 _ONLY_LOOKS = frozenset({"--dry-run", "--help", "-h", "--version", "list", "view", "status"})
 
 
@@ -72,7 +73,7 @@ class Stage(Struct, array_like=True):
         verbs = [word for word in arguments if not word.startswith("-")]
         if program == "git":
             makes_branch = verbs[:1] == ["checkout"] and "-b" in arguments
-            makes_tag = verbs[:1] == ["tag"] and len(verbs) > 1 and "-l" not in arguments
+            makes_tag = verbs[:1] == ["tag"] and len(verbs) > 1 and not _LISTS.search(self.text)
             return makes_branch or makes_tag or any(map(_CHANGE.fullmatch, verbs[:1]))
         if verbs[:1] == ["version"]:
             return len(verbs) > 1

@@ -12,7 +12,6 @@ from sessionmemd.extract.files import Names, Use
 from sessionmemd.extract.item import Item, Kind, Moment
 from sessionmemd.extract.sentences import GAP, clip, code, safe
 from sessionmemd.extract.shell import Stage, read_stages
-from sessionmemd.formats.fields import as_fields, text_field
 from sessionmemd.formats.tools import ToolCall, ToolResult
 from sessionmemd.masking import SECRET_FIELD
 
@@ -99,8 +98,11 @@ class Activity(Struct):
         if call.plan is not None or call.task is not None:
             return
         self.names.offset += len(call.command) + sum(len(use.text) for use in call.files)
-        process = as_fields(call.arguments).get("session_id")
-        waiting = self.waiting.pop(f"process {process!s:.40}", None) or self._read(moment, call)
+        # A result need not show whether its command has ended, so that can be polled again.
+        waiting = self.waiting.get(f"process {call.polls:.40}") or self._read(moment, call)
+        if call.nested and call.command:
+            # This has the command's exit status, which the script that ran it may not print.
+            self.waiting = {k: old for k, old in self.waiting.items() if old.text != waiting.text}
         key = call.id[-_ID_CHARS:]
         self.last_call = "" if call.by_user else key
         lead = "The user ran:" if call.by_user else "Last call, no result yet:"
@@ -114,8 +116,8 @@ class Activity(Struct):
         if waiting is None:
             return []
         moment = structs.replace(moment, call_source=waiting.source)
-        if waiting.is_command and (process := output.running_as(result.text[:_COMMAND_CHARS])):
-            self._await(f"process {process:.40}", waiting)
+        if waiting.is_command and result.running:
+            self._await(f"process {result.running:.40}", waiting)
             return []
         if self.last_step and key == self.last_call:
             self.last_step.lead = "Last call, which failed:" if result.is_error else "Last call:"
@@ -149,8 +151,7 @@ class Activity(Struct):
             return waiting
         if call.command:
             waiting.text, waiting.is_command = safe(call.command, _COMMAND_CHARS), True
-            if folder := text_field(as_fields(call.arguments), "workdir", "cwd"):
-                waiting.folder = safe(folder, _PATH_CHARS)
+            waiting.folder = call.folder and safe(call.folder, _PATH_CHARS)
         else:
             waiting.text = clip(safe(call.text(omit=SECRET_FIELD), 1000).replace("\n", ", "), 140)
         self.names.meet(waiting.text, "", typed)
@@ -303,7 +304,9 @@ def _effects(
 
 def _outcomes(stage: Stage, printed: str) -> list[str]:
     """Return the lines that say what was pushed, or where the new thing is."""
-    return (_PUSHED if stage.words[:2] == ["git", "push"] else _ADDRESS).findall(printed)
+    if stage.words[0] != "git":
+        return _ADDRESS.findall(printed)
+    return _PUSHED.findall(printed) if "push" in stage.words[:2] else []
 
 
 def _tool_items(moment: Moment, waiting: Waiting, printed: str) -> list[Item]:

@@ -51,6 +51,7 @@ _DECLINED = re.compile(
     r"The user doesn't want to|Permission for this tool use was denied|rejected by user"
     r"|User did not allow tool call"
 )
+_RUNNING = re.compile(r"running (?:with (?:session |(cell ))|in background with )ID:? (\w+)")
 _NAME_CHARS = 200
 
 
@@ -94,6 +95,10 @@ class ToolCall:
     by_user: bool = False
     # The model's provider ran it, so no result need follow.
     is_hosted: bool = False
+    # Where its command runs, if it says.
+    folder: str = ""
+    # It asks for more output of the command whose result gave this as `running`.
+    polls: str = ""
 
     def text(self, omit: re.Pattern[str] | None = None) -> str:
         """Return the string arguments, except under keys that `omit` matches."""
@@ -107,6 +112,8 @@ class ToolResult:
     is_error: bool = False
     nested: bool = False
     is_own: bool = False
+    # The id of its command, if that has not ended yet.
+    running: str = ""
 
 
 def is_own_tool(name: str) -> bool:
@@ -121,14 +128,15 @@ def was_declined(result: ToolResult) -> bool:
 def read_result(call_id: str, text: str, failed: object) -> ToolResult:
     """Make a result; `failed` is None where the dialect does not say."""
     is_own = is_own_output(text)
+    running = "".join(job.groups("")) if (job := _RUNNING.search(text, 0, _NAME_CHARS)) else ""
     if failed is not None:
-        return ToolResult(call_id, text, bool(failed), is_own=is_own)
+        return ToolResult(call_id, text, bool(failed), is_own=is_own, running=running)
     report = as_fields(decode_object(text)) if len(text) <= _REPORT_CHARS else {}
     status = as_fields(report.get("metadata")) or report
     failed = status.get("exit_code") or status.get("returncode") or report.get("error")
     printed = "\n".join(strings_in([report.get(key) for key in ("output", "stdout", "stderr")]))
     is_error = bool(failed or _FAILURE.search(text[:200]))
-    return ToolResult(call_id, printed or text, is_error, is_own=is_own)
+    return ToolResult(call_id, printed or text, is_error, is_own=is_own, running=running)
 
 
 def read_call(call_id: str, name: str, arguments: object) -> ToolCall:
@@ -144,7 +152,12 @@ def read_call(call_id: str, name: str, arguments: object) -> ToolCall:
         return call(files=tuple(FileUse(action, path, text, added) for path in paths))
     if is_shell:
         command = arguments if isinstance(arguments, str) else _command(fields)
-        return call(command=command, is_own=bool(_OWN_COMMAND.fullmatch(command)))
+        folder = text_field(fields, "workdir", "cwd")
+        return call(command=command, folder=folder, is_own=bool(_OWN_COMMAND.fullmatch(command)))
+    if tool == "writestdin":
+        return call(polls=f"{fields.get('session_id')!s:.40}")
+    if tool == "wait" and (cell := text_field(fields, "cell_id")):
+        return call(polls=f"cell {cell}")
     steps = fields.get("todos", fields.get("plan"))
     if isinstance(steps, list) and ("todo" in tool or "plan" in tool):
         return call(plan=tuple(_step(as_fields(step)) for step in steps))

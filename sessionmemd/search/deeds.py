@@ -10,7 +10,6 @@ from msgspec import Struct
 
 from sessionmemd.extract.shell import read_stages
 from sessionmemd.formats import Message
-from sessionmemd.formats.fields import as_fields, text_field
 from sessionmemd.formats.tools import ToolCall
 
 SHORT_HASH_CHARS = 7
@@ -72,6 +71,5 @@ def read_deeds(message: Message) -> Iterator[tuple[Act, str, str, str]]:
 
 
 def _changed_by(call: ToolCall, command: str) -> Iterator[str]:
-    folder = text_field(as_fields(call.arguments), "workdir", "cwd")
-    for stage in read_stages(command, folder):
+    for stage in read_stages(command, call.folder):
         yield from (path for action, path in stage.file_uses() if action != "read")

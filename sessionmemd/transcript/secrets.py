@@ -61,6 +61,7 @@ def _filtered_call(call: ToolCall, hide: Filter, text: Callable[[str], str]) -> 
         arguments=hide.value(call.arguments),
         files=tuple(files),
         command=text(call.command),
+        folder=text(call.folder),
         plan=call.plan and tuple(map(step, call.plan)),
         task=call.task and step(call.task),
     )

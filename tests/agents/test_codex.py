@@ -7,6 +7,7 @@ import pytest
 
 from sessionmemd.formats import read_entry
 from sessionmemd.integration.leftovers import files_that_hold
+from tests.support.note_taking import take_notes
 from tests.support.records import START, ClaudeLog, CodexLog
 
 LONG_AGO = START - 90 * 86_400
@@ -147,3 +148,57 @@ def test_its_own_database_is_named_among_what_holds_a_text(tmp_path, monkeypatch
     database = tmp_path / "state_5.sqlite"
     database.write_bytes(b"SQLite format 3\0 a title with quince-1234 in it")
     assert files_that_hold("quince-1234") == [database]
+
+
+def add_script(log, call, printed):
+    call_id = f"c{len(log.records)}"
+    log.item("custom_tool_call", name="exec", call_id=call_id, input=f"text(await tools.{call})")
+    log.item("custom_tool_call_output", call_id=call_id, output=printed)
+
+
+def completed(**report):
+    report = json.dumps({"chunk_id": "a1", **report}, separators=(",", ":"))
+    return f"Script completed\nWall time 0.1 seconds\nOutput:\n\n{report}"
+
+
+@pytest.fixture
+def notes_of(store, client):
+    def notes_of(log):
+        return take_notes(client.session(store(log).session))["all"]
+
+    return notes_of
+
+
+@pytest.mark.parametrize(
+    ("report", "told"),
+    [
+        ({"exit_code": 0, "output": "3 passed"}, "- `make test`: 3 passed"),
+        ({"exit_code": 2, "output": "error: no rule"}, "`make test` failed with `error: no rule`"),
+        ({"exit_code": 130, "output": "^C"}, "Last call"),
+        ({"session_id": 7, "output": ""}, "Last call"),
+    ],
+)
+def test_a_command_in_a_script_is_followed_to_its_end(notes_of, report, told):
+    log = new_log()
+    log.say("user", "Run the tests")
+    add_script(log, 'exec_command({cmd:"make test"})', completed(session_id=7, output=""))
+    add_script(log, "write_stdin({session_id:7})", "Script running with cell ID 3\nOutput:\n")
+    log.item("function_call", name="wait", call_id="w", arguments='{"cell_id":"3"}')
+    log.item("function_call_output", call_id="w", output=completed(**report))
+
+    [line] = [line for line in notes_of(log).splitlines() if "`make test`" in line][-1:]
+
+    assert told in line
+
+
+def test_the_event_of_a_command_counts_for_more_than_what_its_script_prints(notes_of):
+    log = new_log()
+    log.say("user", "Run the tests")
+    script = 'const r = await tools.exec_command({cmd:"make test"}); text(r.output)'
+    log.item("custom_tool_call", name="exec", call_id="c", input=script)
+    ran = {"type": "CommandExecution", "id": "exec-1", "command": ["bash", "-lc", "make test"]}
+    log.event("item_completed", item=ran | {"aggregated_output": "boom", "exit_code": 2})
+    printed = "Script completed\nWall time 0.1 seconds\nOutput:\n\nboom"
+    log.item("custom_tool_call_output", call_id="c", output=printed)
+
+    assert "Open: `make test` failed with `boom`" in notes_of(log)

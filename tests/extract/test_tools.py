@@ -171,6 +171,8 @@ def test_a_command_that_is_polled_counts_when_it_ends(chat):
         ("gcloud storage buckets create gs://b", "", "Ran `gcloud storage buckets create gs://b`"),
         ("mix ecto.migrate", "", "Ran `mix ecto.migrate`"),
         ("git tag v1.2.0", "", "Ran `git tag v1.2.0`"),
+        ("git tag --contains 1a2b3c4", "v1.2.0", None),
+        ("git switch -c x; gh --version", "https://example.com/v2", "Ran `git switch -c x`"),
         ("git push --dry-run", "", None),
         ("git push | tail", "error: failed to push some refs", None),
     ],

@@ -33,10 +33,19 @@ def test_an_item_in_the_users_place_gets_the_role_of_its_writer(log, words, fact
     assert read(log.say("user", words, **facts)).role == role
 
 
-def test_the_script_of_code_mode_is_no_shell_command(log):
-    script = "text(await tools.exec_command({cmd: 'ls'}))"
+@pytest.mark.parametrize(
+    ("script", "command"),
+    [
+        ('text(await tools.exec_command({cmd: "ls"}))', "ls"),
+        (r'const r = await tools.exec_command({cmd:"f(\"a:\")\nb","tty":true});', 'f("a:")\nb'),
+        ('text(await tools.exec_command({cmd: "rm " + name}))', ""),
+        ('if (late) await tools.exec_command({cmd: "make"})', ""),
+        ('await tools.exec_command({cmd: "a"}); await tools.exec_command({cmd: "b"})', ""),
+    ],
+)
+def test_a_script_is_a_command_only_if_it_plainly_runs_one(log, script, command):
     (call,) = read(log.item("custom_tool_call", name="exec", call_id="c1", input=script)).calls
-    assert (call.command, call.arguments) == ("", script)
+    assert (call.command, call.arguments) == (command, script)
 
 
 def test_what_a_script_did_is_read_from_the_events(log):

@@ -9,7 +9,8 @@ from tests.support.entries import assistant, result
 
 def take_notes(chat, *entries):
     """Return the notes by heading, with the whole text under "all". One not shown is ""."""
-    chat.append_many(list(entries))
+    if entries:
+        chat.append_many(list(entries))
     chat.extract()
     assert chat.wait_for_extraction().outcome in ("done", "idle")
     notes = chat.notes()

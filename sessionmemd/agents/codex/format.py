@@ -13,7 +13,7 @@ from dataclasses import replace
 
 from msgspec import Struct, field, structs
 
-from sessionmemd.agents.codex import goals
+from sessionmemd.agents.codex import goals, scripts
 from sessionmemd.agents.codex.directives import without_directives
 from sessionmemd.formats.agent import (
     AgentFormat,
@@ -46,7 +46,6 @@ from sessionmemd.formats.tools import (
     Action,
     FileUse,
     ToolCall,
-    is_own_tool,
     read_call,
     read_result,
     read_user_command,
@@ -70,7 +69,6 @@ _CWD = re.compile(r"<cwd>([^<\n]+)</cwd>|Current working directory: ([^\n]+)")
 _USER_COMMAND = re.compile(
     r"<user_shell_command>\s*+<command>(.*?)</command>\s*+<result>\n?(.*)", re.DOTALL
 )
-_SCRIPT_CALL = re.compile(r"\btools\.(\w+)")
 _PAGING = ("history_mode", "history_base", "subagent_history_start_ordinal")
 # So Codex names the turns, and marks the tools' results, that it has copied from another agent.
 _IMPORTED_TURN = "external-import-turn-"
@@ -440,10 +438,7 @@ def _count_rolled_back(branch: Iterator[Fields], turns: int) -> int:
 
 def _read_item(entry_id: str, item: Fields) -> Message:
     if item.get("type") == "custom_tool_call" and item.get("name") == "exec":
-        # This is JavaScript that calls the other tools, and no shell command.
-        script = text_field(item, "input")
-        is_own = any(map(is_own_tool, _SCRIPT_CALL.findall(script)))
-        call = ToolCall(text_field(item, "call_id"), "exec", script, is_own=is_own)
+        call = scripts.read_script(text_field(item, "call_id"), text_field(item, "input"))
         return Message(entry_id, "assistant", calls=(call,))
     if item.get("type") == "agent_message":
         envelope, _, text = content_text(item.get("content")).partition("\nPayload:\n")
@@ -469,6 +464,8 @@ def _read_item(entry_id: str, item: Fields) -> Message:
         return Message(entry_id, "injected", calls=(call,), results=(result,))
     if kinds and not is_typed and "unknown" not in kinds:
         return message.as_injected()
+    if message.results:
+        message = structs.replace(message, results=tuple(map(scripts.unwrap, message.results)))
     if item.get("type") == "function_call_output":
         return _hear_answers(message, text_field(item, "output"))
     return message

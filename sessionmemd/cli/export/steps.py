@@ -65,8 +65,7 @@ def _files_named(call: ToolCall, cwd: str) -> Iterator[tuple[bool, str]]:
     """Yield each file, after whether it is only read. A command such as `sed -i` names some too."""
     for use in call.files:
         yield use.action == "read", _from_folder(use.path, cwd)
-    folder = text_field(as_fields(call.arguments), "workdir", "cwd")
-    for stage in read_stages(call.command[:_COMMAND_CHARS], folder):
+    for stage in read_stages(call.command[:_COMMAND_CHARS], call.folder):
         for action, path in stage.file_uses():
             yield action == "read", _from_folder(path, cwd)
 
