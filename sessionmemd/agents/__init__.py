@@ -8,6 +8,7 @@ A folder holds these *parts*, each a module with one subclass of the base that i
     wiring     what `setup` changes                     integration.wiring.Wiring
     resume     how a session goes on in it              integration.resuming.Target
     headless   how to ask it as a model, if we can      see `sessionmemd.model`
+    host       its traces in the agents that it runs    sources.hosts.Host
 
 A part is imported only when it is asked for. The hook imports this module at every turn, so it
 imports nothing slow, and neither does a folder's `__init__.py`.
@@ -32,6 +33,7 @@ class Agent:
 
     `folder_variable` is where it tells an MCP server the session's folder, if it does.
     `host_variable` is set in all that it starts, if it runs other agents for people besides you.
+    Then it has the part `host`.
     """
 
     def __init__(
@@ -72,6 +74,7 @@ AGENTS = (
     Agent("openclaw", "OpenClaw", program="openclaw", host_variable="OPENCLAW_CLI"),
     Agent("qwen-code", "Qwen Code", program="qwen"),
 )
+HOSTS = tuple(agent for agent in AGENTS if agent.host_variable)
 
 
 def find_agent(name: str | None) -> Agent | None:

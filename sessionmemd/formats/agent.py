@@ -85,6 +85,8 @@ class Identity(Struct, frozen=True):
     # The file of another agent's session that this one began as a copy of, and whether that is all.
     copy_of: str = ""
     is_only_copy: bool = False
+    # The name that the program which began it gave to the agent.
+    client: str = ""
 
 
 class Output(Struct, omit_defaults=True):

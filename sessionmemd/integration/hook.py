@@ -23,6 +23,7 @@ from sessionmemd.integration import delivery, records
 from sessionmemd.integration.connection import ask
 from sessionmemd.integration.dialect import HookDialect, Moment
 from sessionmemd.integration.hook_call import HookCall, import_session
+from sessionmemd.sources import guest_list
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -73,14 +74,13 @@ def _read_call(arguments: Sequence[str], fields: dict[str, Any], seconds: float)
         return None
     for agent, dialect in _dialects(arguments):
         if name in dialect.events and (arguments or dialect.claims(fields)):
-            event = None if _is_hosted(agent) else dialect.read(str(name), fields)
+            event = dialect.read(str(name), fields)
+            # Only a host knows who is speaking, so only its own hook stores or gives anything.
+            if event and (host := guest_list.running_host()) not in ("", agent):
+                guest_list.add(host, event.session_id)
+                return None
             return HookCall(agent, dialect, event, seconds) if event else None
     return None
-
-
-def _is_hosted(agent: str) -> bool:
-    """Only a host knows who is speaking, so only its own hook stores a turn or gives a brief."""
-    return any(os.environ.get(host.host_variable) for host in AGENTS if host.name != agent)
 
 
 def _note_failure(arguments: Sequence[str], call: HookCall | None, error: BaseException) -> None:

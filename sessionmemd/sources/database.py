@@ -27,14 +27,28 @@ def is_database(file: Path) -> bool:
 @contextlib.contextmanager
 def open_database(file: Path) -> Iterator[tuple[str, DatabaseHistory, sqlite3.Connection]]:
     """Yield whose it is, and a connection that sees it as it was at one moment."""
+    with _connect(file) as database:
+        agent, history = _find_owner(file, database)
+        _confine(database, history.tables | {_SCHEMA})
+        yield agent, history, database
+
+
+@contextlib.contextmanager
+def open_tables(file: Path, *tables: str) -> Iterator[sqlite3.Connection]:
+    """The same, for what an agent keeps besides its sessions."""
+    with _connect(file) as database:
+        _confine(database, frozenset({*tables, _SCHEMA}))
+        yield database
+
+
+@contextlib.contextmanager
+def _connect(file: Path) -> Iterator[sqlite3.Connection]:
     try:
         uri = f"{file.as_uri()}?mode=ro"
         with contextlib.closing(sqlite3.connect(uri, _WAIT_SECONDS, uri=True)) as database:
             database.text_factory = lambda text: text.decode(errors="replace")
             database.execute("BEGIN")
-            agent, history = _find_owner(file, database)
-            _confine(database, history.tables | {_SCHEMA})
-            yield agent, history, database
+            yield database
     except sqlite3.Error as error:
         if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
             raise Busy(f"{file} is locked by its agent; try again") from None

@@ -46,10 +46,6 @@ class History(ABC):
         """Tell by its path that a file is the agent's, where its records look like another's."""
         return False
 
-    def relays(self, prompt: str) -> bool:
-        """Tell whether the agent wrote this prompt, to another agent that it ran for someone."""
-        return False
-
     def is_rewritten(self, file: Path) -> bool:
         return file.suffix == ".json"
 

@@ -303,6 +303,7 @@ def test_the_list_of_tools_is_that_of_the_mcp_server():
     generate = runpy.run_path(str(Path(__file__).parents[2] / "clients/typescript/generate.py"))
 
     assert json.loads(generate["FILE"].read_text()) == generate["list_tools"](), "make generate"
+    assert json.loads(generate["HOSTS_FILE"].read_text()) == generate["list_hosts"]()
 
 
 @pytest.mark.slow

@@ -288,7 +288,8 @@ class Codex(AgentFormat):
                 thread = text_field(meta, "id") or file_name.partition(".")[0][-36:]
                 turns = (each for _, kind, each in map(_parts, records) if kind == "task_started")
                 is_only_copy = is_copied and all(map(_is_imported_turn, turns))
-                return Identity(thread, cwd, _ancestors(meta), is_only_copy=is_only_copy)
+                parents, client = _ancestors(meta), text_field(meta, "originator")
+                return Identity(thread, cwd, parents, is_only_copy=is_only_copy, client=client)
         raise NoConversation("it holds no message")
 
     def read(self, entry_id: str, record: Fields) -> Message | None:

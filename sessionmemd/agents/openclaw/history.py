@@ -24,8 +24,6 @@ from sessionmemd.sources.history import DatabaseHistory, read_object
 
 _FILES = ("sessions/*.jsonl", "sessions/*.jsonl.reset.*", "sessions/*.jsonl.deleted.*")
 _NO_SESSIONS = (".trajectory.", ".checkpoint.")
-# How the line before the facts of a chat ends in a prompt, now and in older versions.
-_CHAT_HEADINGS = ("⟦openclaw:ctx⟧", "(untrusted metadata):")
 _CHANNEL_FIELDS = ("channel", "lastChannel", "origin", "deliveryContext")
 
 
@@ -72,9 +70,6 @@ class OpenClawHistory(DatabaseHistory):
     def claims(self, file: Path) -> bool:
         """Read as pi's, all its people's words would go to the workspace's project."""
         return file.match("agents/*/sessions/*") or file.with_name("sessions.json").is_file()
-
-    def relays(self, prompt: str) -> bool:
-        return any(f"{heading}\n```json" in prompt for heading in _CHAT_HEADINGS)
 
     def is_rewritten(self, file: Path) -> bool:
         return True

@@ -22,6 +22,11 @@ def state_folder() -> Path:
     return absolute_path(os.environ.get("OPENCLAW_STATE_DIR") or str(home / ".openclaw"))
 
 
+def settings_file() -> Path:
+    chosen = os.environ.get("OPENCLAW_CONFIG_PATH")
+    return absolute_path(chosen) if chosen else state_folder() / "openclaw.json"
+
+
 class Turn:
     def __init__(self, fields: dict[str, Any]) -> None:
         assistant, session_id, key = fields["assistant"], fields["session"], fields["key"]

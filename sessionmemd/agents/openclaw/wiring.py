@@ -7,8 +7,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from sessionmem.places import absolute_path
-from sessionmemd.agents.openclaw.hooks import state_folder
+from sessionmemd.agents.openclaw.hooks import settings_file, state_folder
 from sessionmemd.formats.fields import Fields, as_fields, as_list, decode_object
 from sessionmemd.integration.mcp.tools import TOOLS, describe
 from sessionmemd.integration.plugin_files import (
@@ -51,11 +50,6 @@ _MANIFESTS = {
         "configSchema": {"type": "object", "additionalProperties": False},
     },
 }
-
-
-def settings_file() -> Path:
-    chosen = os.environ.get("OPENCLAW_CONFIG_PATH")
-    return absolute_path(chosen) if chosen else state_folder() / "openclaw.json"
 
 
 class OpenClawWiring(Wiring):

@@ -125,7 +125,9 @@ def _import_all(socket: Path | None, sources: Sequence[_Source], report: ImportR
     import asyncio
 
     from sessionmem import AsyncClient
+    from sessionmemd.sources.hosts import list_recorded_guests
 
+    list_recorded_guests()
     outcomes: dict[int, _Imported | _Skipped | _Failed] = {}
     waiting = enumerate(sources)
 

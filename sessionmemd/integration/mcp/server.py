@@ -13,6 +13,7 @@ from typing import Any
 
 from sessionmemd.agents import AGENTS
 from sessionmemd.integration.mcp.tools import INSTRUCTIONS, TOOLS, describe
+from sessionmemd.sources.guest_list import running_host
 
 # Those that begin with `initialize`, oldest first.
 _VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
@@ -43,10 +44,14 @@ class _RpcError(Exception):
 
 
 class Server:
-    """`project` is a name or a folder. If `is_confined`, no call may ask for all projects."""
+    """`project` is a name or a folder. If `is_confined`, no call may ask for all projects.
 
-    def __init__(self, project: str, is_confined: bool) -> None:
-        self._project = project
+    With no project it serves the working folder's, unless a host has started its agent.
+    """
+
+    def __init__(self, project: str | None, is_confined: bool) -> None:
+        self._project = project or _working_folder()
+        self._is_chosen = bool(project)
         self._is_confined = is_confined
         self._writing = threading.Lock()
         self._calls = threading.Semaphore(_CALLS_AT_ONCE)
@@ -130,7 +135,11 @@ class Server:
             raise _RpcError(_INVALID_PARAMS, f"the tools are {', '.join(TOOLS)}")
         if not isinstance(arguments, dict):
             raise _RpcError(_INVALID_PARAMS, "`arguments` must be an object")
-        text, failed = call_tool(TOOLS[name], arguments, Scope(self._project, self._is_confined))
+        if not self._is_chosen and (host := _find_host()):
+            text, failed = f"No history is available in a session that {host} runs.", True
+        else:
+            scope = Scope(self._project, self._is_confined)
+            text, failed = call_tool(TOOLS[name], arguments, scope)
         return {"content": [{"type": "text", "text": text}], "isError": failed}
 
     def _send(self, reply: object) -> None:
@@ -146,7 +155,7 @@ class Server:
 def main(project: str | None = None, is_confined: bool = False) -> None:
     # Agents stop a server by closing its input, but Ctrl-C reaches it too.
     with contextlib.suppress(KeyboardInterrupt):
-        Server(project or _working_folder(), is_confined).run()
+        Server(project, is_confined).run()
 
 
 def _greet(wanted: object) -> dict[str, Any]:
@@ -157,6 +166,16 @@ def _greet(wanted: object) -> dict[str, Any]:
 def _failure(request_id: object, code: int, message: str, data: object = None) -> dict[str, Any]:
     error = {"code": code, "message": message} | ({"data": data} if data else {})
     return {"jsonrpc": "2.0", "id": request_id, "error": error}
+
+
+def _find_host() -> str:
+    """Some agents pass few variables on to a server, so the agent's own count too."""
+    import psutil
+
+    inherited = {}
+    with contextlib.suppress(psutil.Error, OSError):
+        inherited = psutil.Process(os.getppid()).environ()
+    return running_host() or running_host(inherited)
 
 
 def _working_folder() -> str:

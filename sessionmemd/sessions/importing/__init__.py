@@ -2,6 +2,7 @@
 
     arrivals.py       which imports wait for which
     opening.py        telling whose a source is, of which kind, and which session it holds
+    guests.py         keeping apart what one agent ran in another for someone else
     source.py         its records as lines: a file, maybe compressed, or a snapshot
     cursor.py         how far it has been imported, saved beside the session and checked
     native_files.py   the files that are transcripts already
@@ -21,7 +22,7 @@ from sessionmem.protocol.errors import Excluded, InvalidSession
 from sessionmem.protocol.replies import Imported
 from sessionmemd.formats.agent import GitState, NoConversation
 from sessionmemd.formats.native import NativeFormat
-from sessionmemd.sessions.importing import agent_files, native_files
+from sessionmemd.sessions.importing import agent_files, guests, native_files
 from sessionmemd.sessions.importing.arrivals import Arrivals
 from sessionmemd.sessions.importing.opening import Job, open_bounded
 from sessionmemd.sessions.importing.source import FileSource
@@ -41,6 +42,7 @@ async def import_file(
         with arrivals.arrive() as arrival, contextlib.ExitStack() as files:
             source, opening = await open_bounded(registry.workers, request, files)
             await arrival.wait_for_turn(opening.identity)
+            opening = guests.set_apart(opening)
             await check_folder(opening.identity.cwd, opening.git)
             name, is_automatic = request.session, request.automatic
             is_native = isinstance(opening.agent_format, NativeFormat)

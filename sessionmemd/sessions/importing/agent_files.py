@@ -25,6 +25,7 @@ from sessionmemd.sessions.importing.cursor import (
     load_cursor,
     save_cursor,
 )
+from sessionmemd.sessions.importing.guests import check_growth
 from sessionmemd.sessions.importing.opening import Job
 from sessionmemd.sessions.importing.outputs import may_lack_outputs, with_outputs
 from sessionmemd.sessions.importing.source import Source
@@ -234,6 +235,7 @@ class _Import:
                 f'session "{self._session.name}" already exists with other content; '
                 "import under another name, or delete it first"
             )
+        check_growth(self._job.opening, self._view)
         if self._writer.is_tainted:
             await self._writer.mend(self._view)
             await self._reload()

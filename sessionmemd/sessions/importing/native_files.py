@@ -31,6 +31,7 @@ from sessionmemd.sessions.importing.cursor import (
     load_cursor,
     save_cursor,
 )
+from sessionmemd.sessions.importing.guests import check_growth, with_project
 from sessionmemd.sessions.importing.opening import Job
 from sessionmemd.sessions.importing.source import FileSource
 from sessionmemd.sessions.loading import feed_paced
@@ -85,6 +86,7 @@ async def _append_new_lines(job: Job[FileSource], session: Session) -> Imported 
             state = _read_state(cursor)
             if cursor is None or state is None:
                 return None
+            check_growth(job.opening, view)
             lines = RecordLines(cursor.size)
             entries = await _read_new_entries(job.source, lines) if state.can_append else []
             is_whole = state.can_append or cursor.size == job.source.size
@@ -215,9 +217,10 @@ async def _store(
     view = await writer.load()
     if view is None:
         session.lease.check_write(job.peer)
-        await writer.install(rewrite.clean_lines(index, source))
+        await writer.install(with_project(job.opening, rewrite.clean_lines(index, source)))
         return "new", True
     with view:
+        check_growth(job.opening, view)
         gained = await _find_gained(view, source) if view.index.header_id == header_id else None
         own = map(view.find, view.tree.positions.keys() - source.tree.positions.keys())
         follows = all(view.tree.kinds[position] in _OWN_KINDS for position in own)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 import anyio.to_thread
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from sessionmem.protocol import jsontext, requests
 from sessionmem.protocol.errors import BadRequest, InvalidSession, NotFound
@@ -29,6 +29,7 @@ from sessionmemd.sessions.lease import Peer
 from sessionmemd.sessions.registry import Registry
 from sessionmemd.sources import database
 from sessionmemd.sources.history import histories
+from sessionmemd.sources.hosts import list_if_guest
 from sessionmemd.storage.fingerprint import Fingerprint
 from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.reader import FileChanged
@@ -52,6 +53,8 @@ class Opening(Struct, frozen=True):
     # The session's line in the agent's file of titles.
     title_line: bytes = b""
     git: GitState | None = None
+    # The agent that ran this one for someone, if any.
+    host: str = ""
 
 
 class Job(Struct, Generic[SourceT], frozen=True):
@@ -157,7 +160,6 @@ def _identify(agent_format: AgentFormat, source: Source, modified: float) -> Ope
     first: list[Fields] = []
     times: list[float] = []
     states: list[GitState] = []
-    hosts: list[str] = []
 
     def read_records() -> Iterator[Fields]:
         for record in source.records():
@@ -167,15 +169,10 @@ def _identify(agent_format: AgentFormat, source: Source, modified: float) -> Ope
                 times.append(time)
             if not states and (state := agent_format.git_state(record)):
                 states.append(state)
-            if (message := agent_format.read("", record)) and message.by_script:
-                hosts.extend(
-                    name for name, each in histories().items() if each.relays(message.text)
-                )
             yield record
 
     identity = history.complete(path, agent_format.identify(read_records(), path.name))
-    if hosts:  # Anyone may have spoken, so it is kept out of the folder's project.
-        identity = structs.replace(identity, project=f"{hosts[0]}:relayed:{identity.id}")
+    list_if_guest(agent_format, path, identity, source.records())
     titles = history.titles_file(path)
     title_line = _last_line_with(str(titles), identity.id) if titles else b""
     if title := history.title_record(path):

@@ -10,7 +10,7 @@ from tests.support.records import START
 SCHEMA = """
 PRAGMA journal_mode = WAL;
 CREATE TABLE IF NOT EXISTS session_nodes (
-    session_key PRIMARY KEY, current_session_id, label, display_name);
+    session_key PRIMARY KEY, current_session_id, label, display_name, entry_json);
 CREATE TABLE IF NOT EXISTS session_windows (
     session_id PRIMARY KEY, session_key, previous_session_id, created_at, channel, spawned_by);
 CREATE TABLE IF NOT EXISTS transcript_events (
@@ -113,7 +113,7 @@ class Rows(Sample):
         with contextlib.closing(sqlite3.connect(self.file)) as database, database:
             database.executescript(SCHEMA)
             row = [self.key, self.id, self.title]
-            database.execute("REPLACE INTO session_nodes VALUES (?, ?, ?, NULL)", row)
+            database.execute("REPLACE INTO session_nodes VALUES (?, ?, ?, NULL, NULL)", row)
             row = [self.id, self.key, self.clock, self.channel, self.spawned_by]
             database.execute("REPLACE INTO session_windows VALUES (?, ?, NULL, ?, ?, ?)", row)
             rows = [(self.id, seq, json.dumps(line)) for seq, line in enumerate(self.lines)]

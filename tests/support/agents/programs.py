@@ -200,6 +200,20 @@ class Codex(Program):
     def resume(self, session, prompt, *options):
         return self.run(prompt, *options, "resume", session)
 
+    def run_for_client(self, name, prompt):
+        """One turn through its app server, for a program that calls itself `name`."""
+        with self.start("app-server") as process:
+            client = {"name": name, "version": "1"}
+            _send(process, id=1, method="initialize", params={"clientInfo": client})
+            _receive(process, id=1)
+            _send(process, id=2, method="thread/start", params={"model": self.model_name})
+            thread = _receive(process, id=2)["result"]["thread"]["id"]
+            turn = {"threadId": thread, "input": [{"type": "text", "text": prompt}]}
+            _send(process, id=3, method="turn/start", params=turn)
+            _receive(process, method="turn/completed")
+            self.finish(process)
+        return thread
+
     def import_from_other_agents(self):
         """Do what /import does for their sessions."""
         with self.start("app-server") as process:

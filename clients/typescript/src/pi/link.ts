@@ -12,6 +12,7 @@ import {
   type Session,
   SessionMemError,
 } from "../client/index.ts";
+import { isGuest } from "./guests.ts";
 import { Mirror, type Snapshot } from "./mirror.ts";
 
 export type PiSession = ExtensionContext["sessionManager"];
@@ -32,6 +33,8 @@ export class Link {
   /** For questions whose answer pi waits for. Ask them within `ask`. */
   readonly client = new Client({ timeout: SECONDS.answer, retry_seconds: 0 });
   readonly #pi: PiSession;
+  /** A host once ran it, so it may hold anyone's words. `import` stores it apart. */
+  readonly #isGuest: boolean;
   readonly #mirrorClient = new Client({ timeout: SECONDS.silence, retry_seconds: 0 });
   readonly #mirror: Mirror;
   readonly #warn: (text: string) => void;
@@ -46,6 +49,7 @@ export class Link {
   constructor(pi: PiSession, warn: (text: string) => void) {
     const origin = { header: { ...pi.getHeader(), id: pi.getSessionId() }, cwd: pi.getCwd() };
     this.#pi = pi;
+    this.#isGuest = isGuest(pi.getSessionId());
     this.#warn = warn;
     this.#mirror = new Mirror(this.#mirrorClient, origin, (id, refusal) =>
       this.sayOnce("omission", `entry ${id} is left out of the copy: ${refusal.message}`),
@@ -61,7 +65,7 @@ export class Link {
 
   /** We keep what pi keeps: nothing under `--no-session`, and nothing before the first message. */
   get isMirrored(): boolean {
-    if (this.#pi.getSessionFile() === undefined) return false;
+    if (this.#isGuest || this.#pi.getSessionFile() === undefined) return false;
     this.#hasConversation ||= this.#pi.getEntries().some((entry) => {
       const role = entry.type === "message" ? entry.message?.role : undefined;
       return role === "user" || role === "assistant";

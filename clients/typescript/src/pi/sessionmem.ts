@@ -13,6 +13,7 @@ import type {
 } from "@earendil-works/pi-coding-agent";
 import { Briefer, type BriefMessage, isSame, NO_BRIEF } from "./brief.ts";
 import { planCompaction, type Situation } from "./compaction.ts";
+import { addGuest, runningHost } from "./guests.ts";
 import { Link } from "./link.ts";
 import { type Question, RECALL, recall } from "./recall.ts";
 import { callTool, TOOLS } from "./tools.ts";
@@ -21,6 +22,18 @@ import { forTerminal } from "./wording.ts";
 const NOTES_SECONDS = 5;
 
 export default function sessionmem(pi: ExtensionAPI): void {
+  pi.registerFlag(NO_BRIEF, {
+    type: "boolean",
+    description: "Start without sessionmemd's brief on the project's earlier sessions",
+  });
+
+  // Only a host knows who is speaking, so nothing is given or stored here.
+  const host = runningHost();
+  if (host) {
+    pi.on("before_agent_start", (_, ctx) => addGuest(host, ctx.sessionManager.getSessionId()));
+    return;
+  }
+
   let current: Link | undefined;
   let briefer: Briefer | undefined;
   /** The pins and rules of a compaction in mid-turn, which pi stores only at the turn's end. */
@@ -100,10 +113,6 @@ export default function sessionmem(pi: ExtensionAPI): void {
   pi.on("resources_discover", offerTools);
   pi.on("before_agent_start", offerTools);
 
-  pi.registerFlag(NO_BRIEF, {
-    type: "boolean",
-    description: "Start without sessionmemd's brief on the project's earlier sessions",
-  });
   pi.on("session_start", (_, ctx) => {
     if (!ctx.hasUI) return;
     const tell = teller(ctx, "info");
