@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterator
 
 import click
 from msgspec import structs
@@ -14,6 +15,9 @@ from sessionmemd.cli.names import find_project
 from sessionmemd.cli.quantities import counted, format_size
 from sessionmemd.cli.terminal import Terminal, remark
 
+_TITLE = "Reading sessions"
+# The sessions are to be counted before the model has read the first.
+_FIRST_SECONDS = 0.1
 _REDRAW_SECONDS = 1
 
 
@@ -48,16 +52,40 @@ def learn(run: Invocation, project: str | None, dry_run: bool) -> None:
 
 def _follow(client: Client, project: str) -> Learned:
     """Each reply counts what was done since the one before."""
-    replies = [client.learn(project, timeout=_REDRAW_SECONDS)]
-    with Terminal(sys.stderr).progress() as progress:
-        bar = progress.add_task("Reading sessions", total=None)
-        while not (replies[-1].complete or replies[-1].error):
-            total = max(reply.sessions_left for reply in replies)
-            progress.update(bar, total=total or None, completed=total - replies[-1].sessions_left)
-            replies.append(client.learn(project, timeout=_REDRAW_SECONDS))
+    try:
+        replies = [client.learn(project, timeout=_FIRST_SECONDS)]
+        if not _has_ended(replies[0]):
+            replies += _show_progress(client, project, replies[0])
+    except KeyboardInterrupt:
+        remark("The daemon goes on reading, and calling the model, until it is done.")
+        raise
     counts = ("added", "replaced", "rejected", "tokens")
     sums = {name: sum(getattr(reply, name) for reply in replies) for name in counts}
     return structs.replace(replies[-1], **sums)
+
+
+def _show_progress(client: Client, project: str, reply: Learned) -> Iterator[Learned]:
+    """Yield the replies after this one. The tokens show that a long session is getting on."""
+    progress = Terminal(sys.stderr).progress()
+    bar = progress.add_task(_TITLE, total=reply.sessions_left or None)
+    done = left = tokens = 0
+    try:  # `with` would leave the bar and hide the cursor, if Ctrl-C came as it is first drawn.
+        progress.start()
+        while not _has_ended(reply):
+            tokens += reply.tokens
+            # It is 0 while the daemon has yet to count them, and grows when a session arrives.
+            if reply.sessions_left:
+                done, left = done + max(left - reply.sessions_left, 0), reply.sessions_left
+            title = f"{_TITLE}, {counted(tokens, 'token')} so far" if tokens else _TITLE
+            progress.update(bar, description=title, completed=done, total=done + left or None)
+            reply = client.learn(project, timeout=_REDRAW_SECONDS if left else _FIRST_SECONDS)
+            yield reply
+    finally:
+        progress.stop()
+
+
+def _has_ended(reply: Learned) -> bool:
+    return reply.complete or bool(reply.error)
 
 
 def _draw_requests(out: Terminal, learned: Learned) -> None:
