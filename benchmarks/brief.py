@@ -19,7 +19,7 @@ from sessionmem import Client
 from tests.support.daemon import Daemon
 
 # Past these, a change has made the brief worse.
-LEAST_STANDING, MOST_STALE, MOST_SESSIONS = 0.40, 0.10, 0.25
+LEAST_STANDING, MOST_STALE, MOST_SESSIONS = 0.45, 0.10, 0.25
 _KINDS = ("standing", "stale")
 
 

@@ -2,7 +2,7 @@
 
     python -m benchmarks.lasting [SHARED_DIR]
 
-`lasting.txt` has the memory ids of those quotable sentences of the labelled projects that a later
+`lasting.txt` has the memory ids of those quotable sentences of the shared sessions that a later
 session should be told. They are model-labelled, and every other sentence counts as noise.
 """
 
@@ -11,14 +11,14 @@ import contextlib
 import json
 import math
 import runpy
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from statistics import mean
 from typing import NamedTuple
 from unittest.mock import patch
 
-from benchmarks.learning.__main__ import import_in_steps
+from sessionmem.protocol.errors import SessionMemError
 from sessionmemd.extract import lasting
 from sessionmemd.extract.item import USER_KINDS
 from sessionmemd.extract.state import ExtractorState
@@ -42,29 +42,31 @@ class Sample(NamedTuple):
     is_useful: bool
 
 
-def read_sessions(folder: Path) -> Iterator[ExtractorState]:
+def read_sessions(files: Iterable[Path]) -> Iterator[ExtractorState]:
     with contextlib.closing(Daemon()) as daemon:
         client = daemon.start().client()
-        list(import_in_steps(client, folder, 1))
+        for number, file in enumerate(sorted(files)):
+            with contextlib.suppress(SessionMemError):  # A few hold no conversation.
+                client.import_file(file, f"s{number:03}")
         for file in sorted(daemon.data_dir.rglob("transcript.jsonl")):
+            header, *entries = file.read_bytes().splitlines()
             state = ExtractorState()
-            for message in filter(None, map(interpret_entry, file.read_bytes().splitlines())):
+            state.set_folder(json.loads(header).get("cwd") or "")
+            for message in filter(None, map(interpret_entry, entries)):
                 state.absorb(message)
             yield state
 
 
 def samples_of(project: str, states: list[ExtractorState], useful: set[str]) -> Iterator[Sample]:
-    items = [(str(n), i) for n, state in enumerate(states) for i in state.pool.items]
-    for speaker in lasting.MODELS:
-        own = [(n, i) for n, i in items if (i.kind in USER_KINDS) == (speaker == "user")]
-        own = [(name, item) for name, item in own if lasting.is_quotable(item)]
-        repeated = lasting.repeats([(Subject.of(item.text), {name}) for name, item in own])
-        yield from {
-            item.text: Sample(
-                project, speaker, lasting.cues_of(item) | more, memory_id(item.text) in useful
-            )
-            for (_, item), more in zip(own, repeated, strict=True)
-        }.values()
+    """A habit is useful because it recurs, which its wording cannot show. So those are left out."""
+    said = [(number, item) for number, state in enumerate(states) for item in state.pool.items]
+    said = [(number, item) for number, item in said if lasting.is_quotable(item)]
+    users = {(n, p) for n, i in said if i.kind in USER_KINDS for p in Subject.of(i.text).phrases}
+    usual = {phrase for phrase, count in Counter(p for _, p in users).items() if count > 2}
+    for item in {item.text: item for _, item in said}.values():
+        speaker = "user" if item.kind in USER_KINDS else "agent"
+        if speaker == "agent" or len(Subject.of(item.text).phrases & usual) < 2:
+            yield Sample(project, speaker, lasting.cues_of(item), memory_id(item.text) in useful)
 
 
 def fit(samples: list[Sample], cues: set[str]) -> lasting.Model:
@@ -113,8 +115,12 @@ def main() -> None:
     if not (files := sorted(shared.glob("projects/*.json"))):
         parser.error(f"{shared} has no projects/; name the folder with projects/ and tools/")
     useful = set(Path(__file__).with_suffix(".txt").read_text().split())
-    states = {file.stem: list(read_sessions(file.with_suffix(""))) for file in files}
-    samples = [each for name in states for each in samples_of(name, states[name], useful)]
+    states = {f.stem: list(read_sessions(f.with_suffix("").glob("*.jsonl"))) for f in files}
+    projects = defaultdict(list, {name: list(own) for name, own in states.items()})
+    elsewhere = [*shared.glob("history/**/*.jsonl"), *shared.glob("transcripts/*.jsonl")]
+    for state in read_sessions(elsewhere):
+        projects[Path(state.activity.names.cwd).name].append(state)
+    samples = [each for name in projects for each in samples_of(name, projects[name], useful)]
     cues = {speaker: set(model.weights) for speaker, model in lasting.MODELS.items()}
     by_speaker = {speaker: [s for s in samples if s.speaker == speaker] for speaker in cues}
     for speaker, own in by_speaker.items():

@@ -16,6 +16,8 @@ from sessionmemd.extract.shell import Stage
 _COMMAND_BYTES = 200
 _KEPT_COMMANDS = 40
 _KEPT_FAILURES = 16
+_KEPT_OBSTACLES = 6
+_OBSTACLE_BYTES = 130
 # An agent deals with a failure soon after seeing it, or has moved on.
 FRESH_MESSAGES = 40
 # The share of the notes for failures that are at hand, for older ones, and for those that are past.
@@ -33,9 +35,18 @@ _CHECK = re.compile(r"test|spec|lint|check|build|compile|vet|clippy|tsc|mypy|mak
 # A script that was typed in to try something out. Its failure is mostly its own.
 _PROBE = re.compile(r"\b(?:python3?|node|tsx|bun|ruby|perl) -[ce]? ")
 # It names no single file, no place outside the project, and nothing that a shell would expand.
+# Nor does it change anything for good.
 _RECIPE = re.compile(
     r"(?!.*(?:[ =]~?/|\w\.\w{1,4}\b|[`<>$\"']))(?=.{3,80}$)"
-    r".*(?:test|lint|check|build|make|run|vet|tsc|clippy|fmt|format|verify)"
+    r"(?!.*\b(?:version$|deploy|publish|release$|migrate))"
+    r".*(?:(?<!la)test|lint|check|build|make|run|vet|tsc|clippy|fmt|format|verify)"
+)
+# Something is lacking or forbidden. That is seldom the fault of the code that was just written.
+_OBSTACLE = re.compile(
+    r"(?i)not found|\bno (?:\w+ ){1,3}found|(?:cannot|can't|could not|unable to) (?:find|locate)"
+    r"|no module named|\bmissing (?:env|required|script|(?-i:[A-Z_]{4}))|not (?:set|installed)"
+    r"|(?:unrecognized|unknown|invalid) (?:subcommand|command|option|flag)|no rule to make"
+    r"|permission denied|not permitted|connection refused|read-only file system"
 )
 _HIDES_STATUS = re.compile(r";|\|\||(?<![&>])&(?![&>])")
 _FILE_ARGUMENT = re.compile(r" \S+\.[a-z]{1,4}\b")
@@ -45,6 +56,8 @@ class Success(Struct, array_like=True):
     item: Item
     passes: int
     stages: list[Stage]
+    # It has passed between the last edit and a commit.
+    is_gate: bool = False
 
 
 class Failure(Struct, array_like=True):
@@ -62,12 +75,15 @@ class Failure(Struct, array_like=True):
 class Commands(Struct):
     working: dict[str, Success] = {}
     failures: list[Failure] = []
+    # Commands that failed for want of something, whatever came of them. The error is the `subject`.
+    obstacles: list[Item] = []
 
     def succeed(self, moment: Moment, command: str, stages: list[Stage], tally: str) -> None:
         if command:
             earlier = self.working.pop(command, None)
             item = moment.item("command", f"{command}: {tally}" if tally else command)
-            self.working[command] = Success(item, earlier.passes + 1 if earlier else 1, stages)
+            passes, is_gate = (earlier.passes, earlier.is_gate) if earlier else (0, False)
+            self.working[command] = Success(item, passes + 1, stages, is_gate)
             if len(self.working) > _KEPT_COMMANDS:
                 del self.working[min(self.working, key=lambda key: self._worth(key, moment.clock))]
         for failure in self.failures:
@@ -82,6 +98,15 @@ class Commands(Struct):
             old for old in self.failures if old.command != command and not _is_retold(old, error)
         ]
         self.failures = [*self.failures, Failure(item, command, stages)][-_KEPT_FAILURES:]
+        if _OBSTACLE.search(error) and not _PROBE.search(command):
+            error = clip(error, _OBSTACLE_BYTES)
+            text = f"{_culprit(stages, error) or command} failed with {code(error)}"
+            others = [old for old in self.obstacles if old.subject != error][1 - _KEPT_OBSTACLES :]
+            self.obstacles = [*others, moment.item("problem", text, subject=error)]
+
+    def see_commit(self, last_edit: int) -> None:
+        for success in self.working.values():
+            success.is_gate |= success.item.clock > last_edit > 0
 
     def doubt(self, stages: list[Stage]) -> None:
         """These ran again with no telling how it went, so say nothing of their failures."""
@@ -93,6 +118,7 @@ class Commands(Struct):
 
     def forget(self, sources: frozenset[str]) -> None:
         self.working = {k: v for k, v in self.working.items() if not v.item.quotes_any(sources)}
+        self.obstacles = [item for item in self.obstacles if not item.quotes_any(sources)]
         self.failures = [
             failure
             for failure in self.failures
@@ -104,12 +130,12 @@ class Commands(Struct):
         keys = sorted(self.working, key=lambda key: -self._worth(key, now))
         return [self.working[key].item for key in keys]
 
-    def recipes(self, cwd: str) -> Iterator[tuple[str, Item]]:
+    def recipes(self, cwd: str) -> Iterator[tuple[str, Success]]:
         """Yield each plain build, check or run of the whole project that worked, as it is typed."""
         for command, success in reversed(self.working.items()):
             if not _HIDES_STATUS.search(command):
                 lines = (_recipe(stage, cwd) for stage in success.stages)
-                yield from ((line, success.item) for line in lines if line)
+                yield from ((line, success) for line in lines if line)
 
     def failing(self, cwd: str) -> list[str]:
         """Return those recipes that have failed, and not passed since."""
@@ -164,6 +190,12 @@ def abridged(command: str) -> str:
     if more and _HERE_DOCUMENT.search(first):
         first += f" / {more.pop(0)}"
     return code(clip(first + " …" * bool(more), _COMMAND_BYTES * 2 // 3))
+
+
+def _culprit(stages: list[Stage], error: str) -> str:
+    """Return the one stage that can have failed, or the first whose program the error names."""
+    named = [stage for stage in stages if f" {stage.words[0]}" in error][:1] or stages
+    return abridged(named[0].text) if len(named) == 1 else ""
 
 
 def _recipe(stage: Stage, cwd: str) -> str:

@@ -6,17 +6,14 @@ and shows what each cue adds on projects that were held out. The result can rank
 never makes one a rule.
 """
 
-import math
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
 from sessionmemd.extract import classify
 from sessionmemd.extract.item import AGENT_KINDS, USER_KINDS, Item
 from sessionmemd.extract.sentences import GAP, size_of
-from sessionmemd.extract.subjects import Subject
 
 # The cues that tie a sentence to its moment.
 _PASSING = ("pointing", "trouble", "errand", "listed", "wordy", "past")
@@ -70,7 +67,6 @@ _CUES = {
     # What an agent says of the project's tools, as opposed to its code.
     "need": _words(r"requires?|required|needs|must|only|unless|until|cannot|can't|blocks?|blocked"),
     "habit": _words(r"uses|runs|picks up|picked up|expects|enforces|defaults to|by default|gated"),
-    "obstacle": _words(r"pre-existing|unrelated|fails|failures?|failing|missing|stale"),
     "gatekeeper": _words(r"hooks?|sandbox\w*|ci"),
     "progress": _words(r"now|done|added|updated|fixed|changed|remain\w*|already|left"),
 }
@@ -100,40 +96,22 @@ class Model(Struct, frozen=True):
     def odds(self, cues: Iterable[str]) -> float:
         return self.bias + sum(self.weights.get(cue, 0) for cue in sorted(cues))
 
-    def chance(self, odds: float, repeats: Iterable[str]) -> float:
-        """`repeats` are the cues that only the whole project can show."""
-        return 1 / (1 + math.exp(self.bias - odds - self.odds(repeats)))
-
 
 MODELS = {
     "user": Model(
-        -1.9,
+        -1.7,
         {
-            "norm": 1.5,
-            "state": 1.5,
-            "often": 1.2,
-            "routine": 1.1,
-            "sequence": 0.7,
-            "choice": 0.6,
-            "trouble": -0.8,
-            "errand": -0.9,
-            "past": -1.4,
-            "short": -1.4,
-            "wordy": -1.9,
+            "choice": 1.5,
+            "norm": 0.9,
+            "state": 0.9,
+            "sequence": 0.4,
+            "past": -0.8,
+            "short": -0.9,
+            "wordy": -1.5,
         },
     ),
     "agent": Model(
-        -2.3,
-        {
-            "routine": 1.6,
-            "variable": 1.6,
-            "habit": 1.4,
-            "need": 1.3,
-            "gatekeeper": 0.9,
-            "obstacle": -0.4,
-            "wordy": -0.4,
-            "progress": -1.0,
-        },
+        -2.4, {"variable": 1.8, "habit": 1.5, "gatekeeper": 1.1, "need": 1.0, "progress": -0.8}
     ),
 }
 
@@ -163,23 +141,11 @@ def cues_of(item: Item) -> frozenset[str]:
     return frozenset(found.union(name for name, has in shapes.items() if has))
 
 
-def repeats(said: Sequence[tuple[Subject, set[str]]]) -> Iterator[set[str]]:
-    """Take one speaker's statements, each with its sessions, and yield the cues of repetition."""
-    sessions: defaultdict[str, set[str]] = defaultdict(set)
-    for subject, names in said:
-        for phrase in subject.phrases:
-            sessions[phrase] |= names
-    for subject, _ in said:
-        first, second = sorted([0, 0, *(len(sessions[each]) for each in subject.phrases)])[:-3:-1]
-        shown = {"often": first > 2, "routine": second > 2}
-        yield {name for name, has in shown.items() if has}
-
-
 def stands_alone(item: Item, last_edit: int) -> bool:
     """`last_edit` is the clock of its session's. What was found before that may be mended since."""
     if item.kind in USER_KINDS:
         return not _LEANING.match(classify.unquoted(item.text))
-    return item.kind != "finding" or item.clock > last_edit
+    return item.kind == "report" or item.clock > last_edit
 
 
 def is_plain(item: Item, cues: frozenset[str]) -> bool:

@@ -24,7 +24,7 @@ from sessionmemd.formats import Message
 from sessionmemd.formats.tasks import TaskList
 
 # Raise this with any change that makes a stored state unreadable or wrong.
-VERSION = 5
+VERSION = 6
 
 _PARTS = 100
 _ID_CHARS = 100

@@ -36,8 +36,8 @@ _FRAME = re.compile(
 )
 # A longer statement with a number is seldom about that number.
 _SHORT_WORDS = 5
-# All links into one repository would share most of their words.
-_ADDRESS = re.compile(r"https?://\S+")
+# All links into one repository would share most of their words, and so would all its paths.
+_ADDRESS = re.compile(r"https?://\S+|(?<![\w.])/(?:users|home)/\S+/")
 _WORD = re.compile(r"[^\W_]+")
 
 

@@ -186,6 +186,8 @@ class Activity(Struct):
         if work or any(stage.is_effect for stage in stages):
             items = self._judge_command(moment, waiting, stages, result)
             self.last_worked = moment.clock
+        if any(item.kind == "commit" for item in items):
+            self.commands.see_commit(max(self.edits.values(), default=0))
         if not result.is_error:
             uses = [use for stage in stages for use in stage.file_uses() if "/tmp/" not in use[1]]
             items += self._use_files(moment, waiting, uses[:_FILES_A_CALL], result.text)

@@ -1,6 +1,5 @@
 """Chooses what a brief says, from a project's list and the endings of its latest sessions."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
@@ -11,6 +10,7 @@ from sessionmemd.extract.sentences import clip
 from sessionmemd.memory.listing import Listing, PastSession
 from sessionmemd.memory.page import BriefLine, Page, Room, day_of, one_line
 from sessionmemd.memory.quotations import Line
+from sessionmemd.memory.recipes import is_still_met, usual_commands
 from sessionmemd.notes.tokens import TokenCounter
 
 
@@ -36,6 +36,14 @@ def _is_rule(line: Line) -> bool:
     return line.memory.kind == "rule" and line.memory.by != "agent"
 
 
+def _is_error(line: Line) -> bool:
+    return bool(line.error)
+
+
+def _is_habit(line: Line) -> bool:
+    return line.is_users and bool(line.remark)
+
+
 def _is_told(line: Line) -> bool:
     return line.is_users
 
@@ -47,11 +55,13 @@ _SECTIONS = (
     _Section("Pinned by an agent, not by the user", 0.4, _is("agent"), standing=True),
     _Section("Left open, as a model noted it", 0.5, _is("model", "open")),
     _Section("What a model has noted, in its own wording", 3, _is("model")),
+    _Section("What the user asks for again and again", 0.3, _is_habit, most=6, yields=True),
     _Section(
-        "What the user has told, perhaps for one task only", 0.6, _is_told, most=15, yields=True
+        "What the user has told, perhaps for one task only", 0.6, _is_told, most=12, yields=True
     ),
-    _Section("Commands that worked", 0.15, _is("quote", "howto"), most=6, yields=True),
-    _Section("What agents found or did", 0.25, _is("quote"), most=5, yields=True),
+    _Section("Commands that worked", 0.15, _is("quote", "howto"), most=8, yields=True),
+    _Section("Errors that several sessions met", 0.2, _is_error, most=4, yields=True),
+    _Section("What agents found or did", 0.25, _is("quote"), most=6, yields=True),
 )
 _ENDING, _ENDING_SHARE = "Where work stopped", 0.5
 
@@ -67,14 +77,6 @@ _LEFT_OUT = " Pinned texts and rules that did not fit: {}."
 _RECENT = 40
 _LISTED_SESSIONS = 3
 _TITLE_BYTES = 80
-# What the user asked for in so many sessions is probably how they work.
-_HABIT = 3
-# A command that only one session used is told if it is plain, and there are few others.
-_PLAIN_COMMAND = re.compile(r"(?:cd \S+ && )?\S+(?: (?:[^\s/]+|\./\.\.\.|\w+/)){0,5}")
-_FEW_COMMANDS = 4
-_PROGRAM = re.compile(
-    r"(?:cd \S+ && )?(?:\w+=\S* )*(?:\S+ exec -- )?(\S+(?: run| exec| -m)?(?: [a-z][\w:-]*(?!\S))?)"
-)
 
 
 def compose(
@@ -94,7 +96,9 @@ def compose(
     endings = list(_endings(sessions, outdated))
     asked = " ".join(line.text for line in endings)
     lines = [line for line in listing.told if not _is_only_asked(line, asked)]
-    lines += _commands(listing, sessions[:_RECENT])
+    recent = [each.takeaways for each in sessions[:_RECENT]]
+    lines = [line for line in lines if not line.error or is_still_met(line, recent)]
+    lines += usual_commands(listing, recent)
     by_name = {each.name: each for each in sessions}
     page = Page(lambda name: _tell_session(by_name[name], outdated), room, counter)
     firm: list[str] = []
@@ -127,7 +131,8 @@ def _is_worth_listing(each: PastSession) -> bool:
 
 def _is_only_asked(line: Line, last_requests: str) -> bool:
     """Say whether it is one of the last requests, which need not be shown twice."""
-    return line.memory.kind == "decision" and line.is_users and line.memory.text in last_requests
+    is_request = line.memory.kind == "decision" and line.is_users and not line.remark
+    return is_request and line.memory.text in last_requests
 
 
 def _tell(lines: list[Line]) -> Iterator[BriefLine]:
@@ -136,11 +141,12 @@ def _tell(lines: list[Line]) -> Iterator[BriefLine]:
         memory = line.memory
         text = memory.text
         if line.is_users:
-            text = f"“{text}”" + f" (alike in {line.alike} sessions)" * (line.alike >= _HABIT)
+            text = f"“{text}”"
         elif (memory.by, memory.kind) == ("quote", "howto"):
             text = f"`{text}`"
         elif (memory.by, memory.kind) == ("model", "rule"):
             text = f"~ {text}"
+        text += f" ({line.remark})" * bool(line.remark)
         # A model has already settled which of two lines holds.
         is_settled = memory.by == "model" and memory.kind != "open" and not line.later
         text = f"{'' if is_settled else day_of(memory.time)} {text} [{one_line(memory.id)}]"
@@ -148,29 +154,6 @@ def _tell(lines: list[Line]) -> Iterator[BriefLine]:
             text += f" Later, on {day_of(later.time)}, the user said: “{later.text}” [{later.id}]"
         ids = (memory.id, *(later.id for later in line.later))
         yield BriefLine(text, (-memory.time, -line.moment[1]), ids)
-
-
-def _commands(listing: Listing, recent: Sequence[PastSession]) -> list[Line]:
-    """Return the commands that most sessions used, one of each kind, unless they failed since."""
-    uses: dict[str, list[int]] = {}
-    failing: set[str] = set()
-    for age, each in enumerate(recent):
-        for text in (quote.text for quote in each.takeaways.quotes if quote.kind == "howto"):
-            if text in uses or text not in failing:
-                uses.setdefault(text, []).append(_RECENT - age)
-        failing.update(each.takeaways.failing)
-    lines = {line.memory.text: line for line in listing.current() if _is("quote", "howto")(line)}
-    noted = " ".join(line.memory.text for line in listing.told if line.memory.by == "model")
-    lines = {text: line for text, line in lines.items() if text not in noted}
-    kinds: dict[str, str] = {}
-    ranked = sorted(lines.keys() & uses, key=lambda each: (-sum(uses[each]), len(each), each))
-    for text in sorted(ranked, key=lambda each: not _PLAIN_COMMAND.fullmatch(each)):
-        if len(uses[text]) > 1 or _PLAIN_COMMAND.fullmatch(text):
-            program = _PROGRAM.match(text)
-            kinds.setdefault(program[1] if program else text, text)
-    usual = [text for text in kinds.values() if len(uses[text]) > 1]
-    once = [text for text in kinds.values() if len(uses[text]) == 1]
-    return [lines[text] for text in usual + once[: max(0, _FEW_COMMANDS - len(usual))]]
 
 
 def _endings(sessions: Sequence[PastSession], outdated: list[str]) -> Iterator[BriefLine]:

@@ -38,7 +38,7 @@ log = structlog.get_logger()
 
 TAKEAWAYS = "takeaways.json"
 # Raise it with any change to what `take_away` chooses.
-_FORMAT_VERSION = 3
+_FORMAT_VERSION = 4
 _TASK = "brief"
 _KEPT_IN_MEMORY = 4096
 _PIECE_BYTES = 2 * 1024 * 1024
@@ -190,6 +190,7 @@ def _absorb(
 ) -> ExtractorState:
     state = ExtractorState() if saved is None else ExtractorState.load(saved)
     state.forget(withdrawn)
+    state.set_folder(span.cwd)
     for message in read_span(reader, span).messages:
         state.absorb(message)
     return state

@@ -6,6 +6,7 @@ from msgspec import Struct, structs
 
 from sessionmem.protocol.replies import Memory, Source
 from sessionmemd.masking import scrub
+from sessionmemd.memory.habits import habits, recurring_errors
 from sessionmemd.memory.quotations import LaterWords, Line, distinct, in_turns, likely
 from sessionmemd.memory.quote import Quote
 from sessionmemd.memory.stored import StoredList, Verdict, is_pin, judged, memory_id
@@ -62,7 +63,7 @@ def assemble(
             line = _quotation(session, quote)
             key = line.memory.id
             # A model is shown little of the tools, so it does not stand in for the commands.
-            was_read = mark and (quote.time or 0) <= mark.time and quote.kind != "howto"
+            was_read = mark and (quote.time or 0) <= mark.time and not quote.is_from_tools
             if was_read and key not in stored.verdicts:
                 superseded.add(key)
             else:
@@ -70,11 +71,14 @@ def assemble(
     quotations = [_judged(line, stored.verdicts.get(key)) for key, line in quoted.items()]
     quotations.sort(key=lambda line: line.moment, reverse=True)
     weighed = [line for line in quotations if line.memory.kind not in ("rule", "howto")]
-    users = likely([line for line in weighed if line.is_users])
-    agents = likely([line for line in weighed if not line.is_users])
-    told = _told(lines, quotations, distinct(users) + distinct(agents))
+    best = recurring_errors([line for line in weighed if line.error])
+    for is_users in (True, False):
+        own = [line for line in weighed if line.is_users == is_users and not line.error]
+        usual = habits(own)
+        best += usual + distinct(likely(own), usual)
+    told = _told(lines, quotations, best)
     # An unlikely quotation is in the list only if it bears on another line, or has a verdict.
-    unlisted = {line.memory.id for line in weighed} - {line.memory.id for line in users + agents}
+    unlisted = {ln.memory.id for ln in weighed} - {ln.memory.id for ln in best + likely(weighed)}
     unlisted -= {memory.id for line in told for memory in line.later} | stored.verdicts.keys()
     lines += (line for line in quotations if line.memory.id not in unlisted)
     times = {memory.id: memory.time for memory in kept}

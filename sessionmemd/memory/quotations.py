@@ -3,17 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from sessionmem.protocol.replies import Memory
-from sessionmemd.extract.lasting import MODELS, repeats
 from sessionmemd.extract.subjects import Subject
 from sessionmemd.memory.quote import Quote
 
 # So many of the likeliest quotations are compared with each other.
 _COMPARED = 120
-# A quotation with less chance of being worth it is not in the list, unless it is sure.
-_LEAST_CHANCE = {"user": 0.25, "agent": 0.35}
 # So many of the latest statements with a word are tried for each line that has it.
 _PER_WORD = 60
 
@@ -21,14 +18,14 @@ _PER_WORD = 60
 class Line(Struct, frozen=True):
     """`quote` is the latest saying of a quotation. A pin or a model's line has none.
 
-    `later` is what the user has since said on its subject, oldest first. `alike` is the number of
-    sessions with a quotation in much the same words.
+    `later` is what the user has since said on its subject, oldest first. One that is told because
+    it recurs has a `remark` on how often.
     """
 
     memory: Memory
     quote: Quote | None = None
     later: tuple[Memory, ...] = ()
-    alike: int = 1
+    remark: str = ""
 
     @property
     def subject(self) -> Subject:
@@ -38,6 +35,14 @@ class Line(Struct, frozen=True):
     def is_users(self) -> bool:
         """Whether it quotes the user."""
         return self.quote is not None and self.quote.is_users
+
+    @property
+    def odds(self) -> float:
+        return self.quote.odds if self.quote else 0
+
+    @property
+    def error(self) -> str:
+        return self.quote.error if self.quote else ""
 
     @property
     def moment(self) -> tuple[float, int]:
@@ -61,33 +66,24 @@ def in_turns(newest_first: Iterable[Line]) -> list[Line]:
 
 
 def likely(lines: list[Line]) -> list[Line]:
-    """Return those of one speaker's quotations that may be worth telling, the likeliest first."""
-    chances = []
-    repeated = repeats([(line.subject, line.sessions) for line in lines])
-    for line, cues in zip(lines, repeated, strict=True):
-        speaker = "user" if line.is_users else "agent"
-        if quote := line.quote:
-            chance = MODELS[speaker].chance(quote.odds, cues)
-            if chance >= _LEAST_CHANCE[speaker] or quote.is_sure:
-                chances.append((chance, line))
-    return [line for _, line in sorted(chances, key=lambda pair: -pair[0])]
+    """Return the quotations that may be worth telling, the likeliest first."""
+    kept = [line for line in lines if line.quote and line.quote.is_likely]
+    return sorted(kept, key=lambda line: -line.odds)
 
 
-def distinct(best_first: list[Line]) -> list[Line]:
+def distinct(best_first: list[Line], shown: list[Line]) -> list[Line]:
     """Keep the best of those that are alike. None takes the place of one that the user ended."""
-    kept = [line for line in best_first if line.memory.state != "current"][:_COMPARED]
+    rivals = shown + [line for line in best_first if line.memory.state != "current"][:_COMPARED]
+    taken = {line.memory.id for line in shown}
+    kept = []
     for line in best_first[:_COMPARED]:
         # Two facts that differ in one word are two facts.
-        rivals = () if line.memory.kind == "fact" else kept
-        if not any(line.subject.resembles(other.subject) for other in rivals):
+        others = () if line.memory.kind == "fact" else rivals
+        is_new = not any(line.subject.resembles(other.subject) for other in others)
+        if is_new and line.memory.state == "current" and line.memory.id not in taken:
+            rivals.append(line)
             kept.append(line)
-    return [_counted(line, best_first) for line in kept if line.memory.state == "current"]
-
-
-def _counted(line: Line, others: list[Line]) -> Line:
-    alike = (other for other in others[:_COMPARED] if line.subject.resembles(other.subject))
-    sessions = line.sessions.union(*(other.sessions for other in alike))
-    return structs.replace(line, alike=len(sessions))
+    return kept
 
 
 class LaterWords:

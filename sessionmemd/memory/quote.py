@@ -9,7 +9,7 @@ from sessionmemd.extract.subjects import Subject
 class Quote(Struct, frozen=True, array_like=True, gc=False):
     """`clock` is its place in its session.
 
-    One that `is_sure` is always in the project's list. Any other has `odds` of being worth it.
+    One that `is_likely` to be worth telling is in the project's list, ranked by its log `odds`.
     """
 
     text: str
@@ -17,7 +17,13 @@ class Quote(Struct, frozen=True, array_like=True, gc=False):
     time: float | None
     clock: int
     kind: MemoryKind = "open"
-    is_sure: bool = True
+    is_likely: bool = True
     odds: float = 0.0
     is_users: bool = False
     subject: Subject = Subject()
+    # If it tells of a command that failed, how the error begins.
+    error: str = ""
+
+    @property
+    def is_from_tools(self) -> bool:
+        return self.kind == "howto" or bool(self.error)

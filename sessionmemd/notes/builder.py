@@ -50,6 +50,8 @@ class Span(Struct, frozen=True):
     edits: dict[int, int]
     forgotten: tuple[str, ...]
     masker: Masker
+    # The session's working folder.
+    cwd: str
 
 
 class Piece(Struct):
@@ -183,13 +185,12 @@ class CheckpointBuilder:
             through, checkpoint = await load_checkpoint(view, view.leaf)
             if through != NO_ENTRY and checkpoint.model == old:
                 revised = structs.replace(checkpoint, model=new)
-                piece = Span(through, [], {}, forgotten_ids(view, through), await view.masker())
+                piece = await choose_piece(view, through, through, view.leaf, 0)
                 revised = await self._extract(view, revised, piece)
                 await commit_checkpoint(view, view.leaf, through, revised)
 
     async def _extract(self, view: View, old: Checkpoint, span: Span) -> Checkpoint:
-        cwd = text_field(read_value(view.index.header or b"") or {}, "cwd")
-        work = view.work("notes", _extract, self._extractor, old, span, cwd)
+        work = view.work("notes", _extract, self._extractor, old, span)
         return await self._in_time("extractor", work)
 
     async def _in_time(self, who: str, work: Awaitable[T]) -> T:
@@ -209,7 +210,8 @@ async def choose_piece(view: View, after: int, end: int, leaf: int, size: int) -
     last = positions[-1] if positions else after
     edits = find_edits(tree, tree.ancestry(leaf))
     masker = await view.masker()
-    return Span(last, positions, edits, forgotten_ids(view, last), masker)
+    cwd = text_field(read_value(view.index.header or b"") or {}, "cwd")
+    return Span(last, positions, edits, forgotten_ids(view, last), masker, cwd)
 
 
 async def read_piece(view: View, after: int, end: int, leaf: int, size: int) -> Piece:
@@ -232,15 +234,13 @@ def read_span(reader: Reader, span: Span) -> Piece:
     return piece
 
 
-def _extract(
-    reader: Reader, extractor: Extractor, old: Checkpoint, span: Span, cwd: str
-) -> Checkpoint:
+def _extract(reader: Reader, extractor: Extractor, old: Checkpoint, span: Span) -> Checkpoint:
     piece = read_span(reader, span)
     # Some may have been forgotten since `old` was loaded.
     since = (each for each in piece.forgotten if each not in old.forgotten)
     old = structs.replace(old, withdrawn=(*old.withdrawn, *since))
     foreign = None if old.foreign_summary in piece.forgotten else old.foreign_summary
-    state, notes = extractor.extract(_inputs(old), piece.messages, cwd)
+    state, notes = extractor.extract(_inputs(old), piece.messages, span.cwd)
     return Checkpoint(
         through=reader.tree.ids[piece.end],
         notes=notes,
