@@ -6,6 +6,7 @@ loader deletes a corrupt copy and downloads another.
 
 import base64
 import hashlib
+import io
 import math
 import os
 import re
@@ -112,9 +113,13 @@ def _load_encoding(file: Path) -> tiktoken.Encoding:
         raise ValueError(f"can't read the vocabulary {file}: {error.strerror}; {remedy}") from error
     if hashlib.sha256(data).hexdigest() != _SHA256:
         raise ValueError(f"{file} is not the o200k_base vocabulary (wrong SHA-256); {remedy}")
-    rows = map(bytes.split, data.splitlines())
+    rows = map(bytes.split, io.BytesIO(data))
     ranks = {base64.b64decode(token): int(rank) for token, rank in rows}
-    return tiktoken.Encoding("o200k_base", pat_str=_WORDS, mergeable_ranks=ranks, special_tokens={})
+    encoding = tiktoken.Encoding(
+        "o200k_base", pat_str=_WORDS, mergeable_ranks=ranks, special_tokens={}
+    )
+    ranks.clear()  # The encoder has its own copy. tiktoken keeps these 25 MB only to be pickled.
+    return encoding
 
 
 def _count_exactly(file: Path, text: str) -> int:
