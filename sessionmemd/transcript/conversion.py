@@ -26,6 +26,7 @@ from sessionmemd.transcript.record_lines import SourceRecord
 
 _CANONICAL = msgspec.json.Encoder(order="sorted")
 _IDS_PER_INSTANT = 32
+_MOST_SCANS = 16
 _REPEATS = ("~again", "~again2", "~again3")
 
 
@@ -48,7 +49,7 @@ class Conversion:
         self._format = agent_format
         self._converter = converter
         self._sequence = sequence
-        self._stored = stored
+        self.rebase(stored)
         self._pending: dict[str, bytes] = {}
         self._inherited: Container[str] = ()
         self._old_leaf = self._tip = self._written = stored.tree.id_at(stored.tree.leaf)
@@ -60,7 +61,7 @@ class Conversion:
 
     def __getstate__(self) -> dict[str, object]:
         """It travels between processes without the transcript, which `rebase` gives it again."""
-        return {name: value for name, value in vars(self).items() if name != "_stored"}
+        return vars(self) | {"_stored": None, "_stored_ids": ""}
 
     def leave_out_copies(self, parents_ids: Container[str]) -> None:
         """Skip the records with which the source starts, as far as its parent session has them."""
@@ -88,7 +89,7 @@ class Conversion:
             return
         if kept.key:
             self._inherited = ()
-        position = self._stored.tree.positions.get(entry_id)
+        position = self._position_of(entry_id)
         if position is not None and self._follows_source:
             if kept.how in (Keep.MESSAGE, Keep.COMPACTION):
                 self._tip = self._old_leaf if entry_id == self._old_last_message else entry_id
@@ -96,7 +97,7 @@ class Conversion:
             # What was new before this was a changed line, and no next turn. It stays, as a branch.
             self._unmet = range(position + 1, self._unmet.stop)
             self._tip = self._old_leaf
-        if not self._holds(entry_id):
+        if position is None and entry_id not in self._pending:
             if kept.follows and self._holds(parent := make_id(kept.follows.encode())):
                 self._tip = parent
             if kept.rejoins and self._holds(end := make_id(kept.rejoins.encode())):
@@ -118,9 +119,18 @@ class Conversion:
     def rebase(self, stored: Reader) -> None:
         """Go on with a transcript that holds what was taken."""
         self._stored = stored
+        self._stored_ids = "".join(stored.tree.ids)
+        self._scans_left = _MOST_SCANS
+
+    def _position_of(self, entry_id: str) -> int | None:
+        """A new turn's few ids are ruled out sooner than a long session's table is built."""
+        self._scans_left -= 1
+        if self._scans_left >= 0 and entry_id not in self._stored_ids:
+            return None
+        return self._stored.tree.positions.get(entry_id)
 
     def _holds(self, entry_id: str) -> bool:
-        return entry_id in self._pending or entry_id in self._stored.tree.positions
+        return entry_id in self._pending or self._position_of(entry_id) is not None
 
     def _hold(self, entry_id: str, entry: bytes) -> None:
         self._pending[entry_id] = entry
