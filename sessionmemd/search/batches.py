@@ -10,13 +10,13 @@ from sessionmemd.formats import Message
 from sessionmemd.search.coverage import cut_passages, read_entries
 from sessionmemd.search.deeds import Deed, read_deeds
 from sessionmemd.search.piece import Passage, Piece, Voice, output_id, speech_id
-from sessionmemd.search.terms import index_terms
+from sessionmemd.search.terms import Vocabulary, index_terms
 from sessionmemd.transcript.reader import Reader
 
 # Passages are compressed together, up to so many characters. A hit costs reading its whole block.
 _SPEECH_BLOCK_CHARS = 8 * 1024
 _OUTPUT_BLOCK_CHARS = 32 * 1024
-_LONGEST_WORD_BYTES = 64
+_COMPRESSOR = zstandard.ZstdCompressor(write_checksum=True)
 
 
 class Counts(Struct, frozen=True, array_like=True, gc=False):
@@ -57,10 +57,11 @@ def make_rows(
 class _Texts:
     """The terms and the passages of one kind of piece."""
 
-    def __init__(self, block_chars: int) -> None:
+    def __init__(self, block_chars: int, vocabulary: Vocabulary) -> None:
         self.terms: dict[int, bytes] = {}
         self.blocks: dict[int, dict[int, Passage]] = {}
         self._block_chars = block_chars
+        self._vocabulary = vocabulary
         self._block = self._room = 0
 
     def add(self, piece_id: int, passage: Passage) -> int:
@@ -69,7 +70,7 @@ class _Texts:
             self._block, self._room = piece_id, self._block_chars
         self._room -= len(passage.text)
         self.blocks.setdefault(self._block, {})[piece_id] = passage
-        self.terms[piece_id] = index_terms(passage.text)
+        self.terms[piece_id] = index_terms(passage.text, self._vocabulary)
         return self._block
 
     def members(self) -> bytes:
@@ -84,8 +85,9 @@ class _Batch:
         self._turn = before.turns
         self._pieces: list[Piece] = []
         self._deeds: list[Deed] = []
-        self._speech = _Texts(_SPEECH_BLOCK_CHARS)
-        self._output = _Texts(_OUTPUT_BLOCK_CHARS)
+        self._vocabulary = Vocabulary()
+        self._speech = _Texts(_SPEECH_BLOCK_CHARS, self._vocabulary)
+        self._output = _Texts(_OUTPUT_BLOCK_CHARS, self._vocabulary)
 
     def add_entry(self, entry_id: str, position: int, said: list[Message]) -> None:
         self._deeds += (
@@ -118,11 +120,8 @@ class _Batch:
 
     def rows(self) -> Rows:
         speech, output, before = self._speech, self._output, self._before
-        compress = zstandard.ZstdCompressor(write_checksum=True).compress
+        compress = _COMPRESSOR.compress
         blocks = (speech.blocks | output.blocks).items()
-        terms: set[bytes] = set()
-        for spaced in (*speech.terms.values(), *output.terms.values()):
-            terms.update(spaced.split())
         return Rows(
             counts=Counts(
                 self._turn, before.spoken + len(speech.terms), before.output + len(output.terms)
@@ -132,9 +131,5 @@ class _Batch:
             pieces=msgspec.json.encode(self._pieces)[1:-1],
             deeds=msgspec.json.encode(self._deeds)[1:-1],
             blocks=[(block, compress(msgspec.msgpack.encode(texts))) for block, texts in blocks],
-            words=b" ".join([term for term in terms if _is_word(term)]),
+            words=self._vocabulary.words(),
         )
-
-
-def _is_word(term: bytes) -> bool:
-    return (term.isalpha() or not term.isascii()) and len(term) <= _LONGEST_WORD_BYTES

@@ -41,8 +41,12 @@ from sessionmemd.workers.pool import Overrun
 
 log = structlog.get_logger()
 
-# Unless a search waits, changes gather for so long before a round starts.
-_GATHER_SECONDS = 1.0
+# Unless a search waits, changes gather for at least so long before a round starts.
+_GATHER_SECONDS = 0.5
+# The shards take turns in a cycle. So an import gives large rounds, which cost half as much for
+# each session, and they come one after another and fill the cores that the import leaves idle.
+_CYCLE_SECONDS = 2.5
+_FIRST_SURVEY_SECONDS = 1.0
 _LONGEST_RETRY_SECONDS = 60.0
 _SURVEY_SECONDS = 30.0
 # A round ends with the entry that brings it to so many bytes of transcript.
@@ -75,6 +79,9 @@ class _Lane:
 
     def is_urgent(self) -> bool:
         return any(name in self.behind for name in self.awaited)
+
+    def seconds_to_turn(self, after: float) -> float:
+        return (_CYCLE_SECONDS * self.number / SHARDS - time.monotonic() - after) % _CYCLE_SECONDS
 
 
 class Indexer:
@@ -180,7 +187,7 @@ class Indexer:
         async with anyio.create_task_group() as tasks:
             for lane in self._lanes:
                 tasks.start_soon(self._keep_up, lane)
-            await anyio.sleep(_GATHER_SECONDS)
+            await anyio.sleep(_FIRST_SURVEY_SECONDS)
             while True:
                 try:
                     await self._survey()
@@ -237,7 +244,7 @@ class Indexer:
             if not lane.behind:
                 await lane.work.wait()
             if lane.failure or not (self._wanted or lane.awaited):
-                with anyio.move_on_after(delay):
+                with anyio.move_on_after(delay + lane.seconds_to_turn(delay)):
                     await self._hurry.wait()
             lane.failure = None
             # What comes in meanwhile gathers for the next time.

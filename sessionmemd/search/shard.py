@@ -36,8 +36,9 @@ from sessionmemd.storage.fingerprint import Fingerprint
 Table: TypeAlias = Literal["speech", "output"]
 
 # Raise it also when the same entry would give other terms or pieces.
-_FORMAT_VERSION = 3
+_FORMAT_VERSION = 4
 _CACHE_KIB = 512
+_LONGEST_WORD_BYTES = 64
 _SCHEMA = f"""
     BEGIN;
     CREATE TABLE sessions (key INTEGER PRIMARY KEY, indexed BLOB);
@@ -160,8 +161,9 @@ class Shard:
                         [f"[{_joined(members)}]"],
                     )
                 database.execute(
-                    "INSERT OR IGNORE INTO words SELECT value FROM json_each(?) ORDER BY value",
-                    [_json(words)],
+                    "INSERT OR IGNORE INTO words SELECT value FROM json_each(?)"
+                    " WHERE length(CAST(value AS BLOB)) <= ? ORDER BY value",
+                    [_json(words), _LONGEST_WORD_BYTES],
                 )
                 blocks = [block for each in rows for block in each.blocks]
                 database.executemany("INSERT INTO blocks VALUES (?, ?)", sorted(blocks))

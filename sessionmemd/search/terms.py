@@ -36,6 +36,8 @@ _SHARP = re.compile(r"#(?<=\b[A-Za-z]#)(?!\w)")
 _ESCAPE = re.compile(r"\\{1,8}(?:u([0-9a-fA-F]{4})|[nrtbf])")
 _TERMINAL_CODE = re.compile(r"(?:\x1b|\\u001[bB])\[[0-9;?]{0,30}[A-Za-z]")
 
+_ASCII = bytes(range(128))
+_KEEP_ASCII = _ASCII.ljust(256)
 _IN_A_WORD = bytes(byte > 127 or chr(byte).isalnum() for byte in range(256))
 _KEEP_WORDS = bytes(byte if _IN_A_WORD[byte] else 32 for byte in range(256))
 _MARK_BASE64 = bytes(byte < 128 and (_IN_A_WORD[byte] or chr(byte) in "+/") for byte in range(256))
@@ -46,7 +48,20 @@ _LONGEST_NAME = 100
 _GAP = " \u00a6 ".encode()
 
 
-def index_terms(piece: str) -> bytes:
+class Vocabulary:
+    """`index_terms` notes each text's words here, which spares splitting its terms again."""
+
+    def __init__(self) -> None:
+        self.as_written: set[bytes] = set()
+
+    def words(self) -> bytes:
+        """Return the terms that are no numbers, with spaces between them."""
+        terms = self.as_written
+        words = [*filter(bytes.isalpha, terms), *filterfalse(bytes.isascii, terms)]
+        return _lowered(b" ".join(words))
+
+
+def index_terms(piece: str, vocabulary: Vocabulary | None = None) -> bytes:
     """Return the terms under which a text is found, with spaces between them."""
     text = spell_signs(without_colours(piece))
     if "\\" in text:
@@ -58,11 +73,14 @@ def index_terms(piece: str) -> bytes:
     if b"\1" * (_BLOB_CHARS // 8) in encoded[::8].translate(_MARK_BASE64):
         encoded = _BLOB.sub(b" ", encoded)
     if not encoded.isascii():
-        encoded = _NOT_ASCII.sub(_fold_for_index, encoded.decode()).encode()
+        encoded = _folded_for_index(encoded)
     spaced = encoded.translate(_KEEP_WORDS)
-    names = dict.fromkeys(filterfalse(bytes.islower, spaced.split()))
-    terms = _GAP.join([spaced, *filter(None, map(_parts_of, names))])
-    return terms.lower() if encoded.isascii() else terms.decode().casefold().encode()
+    distinct = set(spaced.split())
+    parts = sorted(filter(None, map(_parts_of, filterfalse(bytes.islower, distinct))))
+    if vocabulary:
+        vocabulary.as_written.update(distinct, b" ".join(parts).split())
+    terms = _GAP.join([spaced, *parts])
+    return terms.lower() if spaced.isascii() else _lowered(terms)
 
 
 def query_terms(folded: str) -> list[str]:
@@ -116,13 +134,24 @@ def _parts_of(name: bytes) -> bytes:
     return parted if parted != name else b""
 
 
+def _lowered(words: bytes) -> bytes:
+    return words.decode().casefold().encode()
+
+
+def _folded_for_index(encoded: bytes) -> bytes:
+    """Most texts have nothing beyond ASCII but dashes, arrows and the lines of tables."""
+    beyond = set(encoded.translate(None, _ASCII).decode())
+    if all(map(str.isspace, map(_fold_sign, beyond))):
+        return encoded.translate(_KEEP_ASCII)
+    return _NOT_ASCII.sub(_fold_for_index, encoded.decode()).encode()
+
+
 def _fold_for_index(run: re.Match[str]) -> str:
     return _fold_sign(run[0]) if len(run[0]) == 1 else UNSPACED.sub(_spell_in_pairs, _fold_run(run))
 
 
 @functools.lru_cache(maxsize=8192)
 def _fold_sign(character: str) -> str:
-    """Most runs are one dash, arrow or accented letter."""
     return UNSPACED.sub(_spell_in_pairs, fold(character))
 
 

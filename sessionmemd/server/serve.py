@@ -19,6 +19,7 @@ from sessionmemd.server.logs import logging_to_stderr
 from sessionmemd.server.note_tools import load_note_tools
 from sessionmemd.server.tidying import return_large_blocks_at_once, share_one_heap
 from sessionmemd.settings import Settings, StartError
+from sessionmemd.sources.history import histories
 from sessionmemd.storage.disk import Disk
 from sessionmemd.storage.posix import PosixDisk, skip_sync
 from sessionmemd.storage.sync_threads import SyncThreads
@@ -57,7 +58,8 @@ def serve(socket_path: Path, data_dir: Path, settings: Settings, config: Path) -
                 data_dir, folder, SyncThreads().run if settings.storage.fsync else skip_sync
             )
             tools = load_note_tools(settings, disk)
-            dialects()  # Or else each worker would import the agents' formats for itself.
+            dialects()  # Or else each worker would import the agents' modules for itself.
+            histories()
             # Now all is loaded that workers need, and there is still no thread.
             nursery = stack.enter_context(contextlib.closing(Nursery()))
             listener = listener or stack.enter_context(claims.listen_at(socket_path))

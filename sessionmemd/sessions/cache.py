@@ -18,7 +18,8 @@ from sessionmemd.sessions.session import Session
 
 STEADY_SESSIONS = 8
 STEADY_SECONDS = 300.0
-PASSING_SESSIONS = 256
+# An import's sessions should still be here when the indexer comes to them.
+PASSING_SESSIONS = 768
 # What a Session takes besides its index and its name.
 _SESSION_BYTES = 2_500
 

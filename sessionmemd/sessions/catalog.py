@@ -21,7 +21,7 @@ from sessionmem.protocol.requests import Clock
 from sessionmemd.formats.fields import text_field
 from sessionmemd.sessions import catalog_row, folders
 from sessionmemd.sessions.catalog_row import Row
-from sessionmemd.sessions.commits import Commit
+from sessionmemd.sessions.commits import Change, Commit
 from sessionmemd.sessions.erasures import Erasure
 from sessionmemd.sessions.registry import Registry
 from sessionmemd.sessions.repository import Recorder
@@ -39,6 +39,7 @@ log = structlog.get_logger()
 SURVEYED_AT_ONCE = 256
 _SURVEY_SECONDS = 30.0
 _QUIET_SECONDS = 2.0
+_FLOOD_SESSIONS = 32
 _SMALL_BYTES = 1024 * 1024
 _NOT_THE_FILES_FAULT = (errno.EMFILE, errno.ENFILE, errno.ESTALE)
 
@@ -101,6 +102,8 @@ class Catalog:
         self._mark_stale(commit.session)
         if commit.loaded is None:
             self._drop(commit.session)
+        elif commit.change is Change.REPLACED:
+            self._name(folders.folder_of(commit.session), commit.session)
 
     def get(self, name: str) -> Row | None:
         """Return the row as of the last refresh."""
@@ -230,7 +233,7 @@ class Catalog:
         while True:
             if not (self._stale or self._survey_is_due):
                 await self._work.wait()
-            await anyio.sleep(_QUIET_SECONDS)
+            await self._wait_out_flood()
             try:
                 await self._work_off()
             except Exception as fault:
@@ -240,6 +243,14 @@ class Catalog:
     def _lock_of(self, name: str) -> anyio.Lock:
         """Held while the row is read or erased. A search must not wait for others' rows."""
         return self._locks.setdefault(name, anyio.Lock(fast_acquire=True))
+
+    async def _wait_out_flood(self) -> None:
+        """An import and its indexing need every core. A request makes the rows that it needs."""
+        while True:
+            before = len(self._stale)
+            await anyio.sleep(_QUIET_SECONDS)
+            if len(self._stale) - before < _FLOOD_SESSIONS:
+                return
 
     async def _work_off(self) -> None:
         if self._survey_is_due:

@@ -1,6 +1,7 @@
 """Where a session lives. docs/storage.md draws the data folder."""
 
 import contextlib
+import functools
 import hashlib
 import re
 
@@ -41,6 +42,7 @@ async def prepare_data_folder(disk: Disk) -> None:
         await disk.sync_folder(folder)
 
 
+@functools.lru_cache(maxsize=64)
 def folder_name(session: str) -> str:
     """Return the session's own folder name, which is safe whatever the session is called."""
     if NOT_IN_A_NAME.search(session) or not 0 < len(session.encode()) <= NAME_BYTES:

@@ -181,11 +181,12 @@ class Recorder:
 
     def _read_opening(self, folder: str, cwd: str) -> tuple[str, GitState]:
         """If nobody told the header where the session ran, the agent's records may know."""
+        untold = ("", rewrite.default_cwd())
         for entry in self._first_entries(folder):
             agent_format, record = record_in(entry)
             if agent_format is None:
                 continue
-            if cwd in ("", rewrite.default_cwd()):
+            if cwd in untold:
                 cwd = text_field(record, "cwd") or cwd
             if recorded := agent_format.git_state(record):
                 return cwd, recorded

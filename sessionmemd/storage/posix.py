@@ -76,7 +76,7 @@ class PosixDisk(Disk):
         self._sync = sync
 
     def absolute(self, path: str) -> str:
-        return str(self._root / path)
+        return self._prefix + path if path else str(self._root)
 
     def open(self, path: str) -> File:
         return PosixFile(self._open(path, _FILE | os.O_RDONLY), self._sync)

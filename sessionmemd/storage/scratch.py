@@ -30,7 +30,8 @@ def scratch_path(disk: Disk) -> Iterator[str]:
         yield path
     finally:
         with contextlib.suppress(OSError):
-            disk.remove(path)
+            if disk.stat(path):
+                disk.remove(path)
 
 
 async def write_synced(disk: Disk, path: str, data: bytes) -> None:
@@ -40,11 +41,24 @@ async def write_synced(disk: Disk, path: str, data: bytes) -> None:
 
 
 def replace_unsynced(disk: Disk, path: str, data: bytes) -> None:
-    """Replace a file that can be made again. A crash of the machine may leave it old or empty."""
+    """Replace a file that can be made again. A crash may leave it old, cut short or empty."""
+    if disk.stat(path) is None:
+        _write_new(disk, path, data)
+        return
     with scratch_path(disk) as scratch:
         with disk.create(scratch) as file:
             file.write_all(data)
         disk.rename(scratch, path)
+
+
+def _write_new(disk: Disk, path: str, data: bytes) -> None:
+    """With nothing to keep, the way through `scratch/` would only double the cost."""
+    with disk.create(path) as file:
+        try:
+            file.write_all(data)
+        except OSError:
+            disk.remove(path)
+            raise
 
 
 async def remove_synced(disk: Disk, folder: str, name: str) -> None:

@@ -3,10 +3,12 @@
 import functools
 import time
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import datetime, timedelta
 
 from sessionmem.protocol import jsontext
 from sessionmemd.transcript.index import VERSION
+
+_EPOCH = datetime(1970, 1, 1)
 
 
 def now() -> str:
@@ -20,8 +22,7 @@ def _iso_second(seconds: int) -> str:
 
 
 def iso_time(seconds: float) -> str:
-    moment = datetime.fromtimestamp(seconds, UTC)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return (_EPOCH + timedelta(0, seconds)).isoformat("T", "milliseconds") + "Z"
 
 
 def make_header(

@@ -2,14 +2,17 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from sessionmemd.formats import Message
 from sessionmemd.formats.message import Answer
-from sessionmemd.formats.tools import FileUse, TodoStep, ToolCall
+from sessionmemd.formats.tools import FileUse, TodoStep, ToolCall, ToolResult
 from sessionmemd.masking import EXACT, Filter
 from sessionmemd.masking.echoes import secrets_in, secrets_told
+
+_Part = TypeVar("_Part", ToolCall, ToolResult)
 
 
 def secrets_of(message: Message) -> set[str]:
@@ -45,7 +48,7 @@ def filtered(message: Message, hide: Filter) -> Message:
         error=text(message.error),
         answers=tuple(Answer(text(each.question), text(each.answer)) for each in message.answers),
         calls=tuple(_filtered_call(call, hide, text) for call in message.calls),
-        results=tuple(dataclasses.replace(each, text=text(each.text)) for each in message.results),
+        results=tuple(_with(each, text=text(each.text)) for each in message.results),
     )
 
 
@@ -56,7 +59,7 @@ def _filtered_call(call: ToolCall, hide: Filter, text: Callable[[str], str]) -> 
     files = (
         FileUse(use.action, text(use.path), text(use.text), text(use.added)) for use in call.files
     )
-    return dataclasses.replace(
+    return _with(
         call,
         arguments=hide.value(call.arguments),
         files=tuple(files),
@@ -65,3 +68,11 @@ def _filtered_call(call: ToolCall, hide: Filter, text: Callable[[str], str]) -> 
         plan=call.plan and tuple(map(step, call.plan)),
         task=call.task and step(call.task),
     )
+
+
+def _with(part: _Part, **fields: Any) -> _Part:
+    """Most parts have nothing to hide, and comparing costs far less than copying."""
+    for name, value in fields.items():
+        if getattr(part, name) != value:
+            return dataclasses.replace(part, **fields)
+    return part

@@ -58,8 +58,13 @@ class Child:
             except MemoryError:
                 state, answer = State.OUT_OF_MEMORY, b""
             self._fetched.clear()
-            self._daemon.sendall(REPLY.pack(state, self._guard.is_spent, len(answer)))
-            self._daemon.sendall(answer)
+            self._send(REPLY.pack(state, self._guard.is_spent, len(answer)), answer)
+
+    def _send(self, head: bytes, answer: bytes) -> None:
+        """Sent apart, the head would wake the daemon for nothing."""
+        self._daemon.sendall(head + answer[:BLOCK_BYTES])
+        if len(answer) > BLOCK_BYTES:
+            self._daemon.sendall(memoryview(answer)[BLOCK_BYTES:])
 
     def _answer(self) -> tuple[State, bytes]:
         try:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from sessionmemd.sources.finding import Found
 
 # So many imports keep the daemon's workers busy, and share their syncs.
-_AT_ONCE = 6
+_AT_ONCE = 8
 
 
 class _Source(Struct, frozen=True):

@@ -18,7 +18,7 @@ from sessionmem.protocol.replies import Damage, Imported, ImportOutcome
 from sessionmemd.formats.agent import AgentFormat, Converter, Identity, NoConversation
 from sessionmemd.formats.fields import as_fields
 from sessionmemd.formats.reading import formats
-from sessionmemd.sessions import removals, rewrite
+from sessionmemd.sessions import folders, removals, rewrite
 from sessionmemd.sessions.importing.cursor import (
     MOST_SAVED_FAULTS,
     Cursor,
@@ -163,8 +163,7 @@ def _has_original(job: Job[Source]) -> bool:
 
 
 def _exists(job: Job[Source], name: str) -> bool:
-    with job.registry.visit(name) as session:
-        return session.exists()
+    return job.registry.disk.stat(f"{folders.folder_of(name)}/{folders.TRANSCRIPT}") is not None
 
 
 class _Import:

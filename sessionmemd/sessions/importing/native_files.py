@@ -7,7 +7,6 @@ are simply appended. Anything in doubt takes the whole scan again.
 import contextlib
 from itertools import chain
 
-import aiofiles
 import msgspec
 from msgspec import UNSET, Struct
 
@@ -158,12 +157,11 @@ async def _import_whole(job: Job[FileSource]) -> Imported:
 
 
 async def _scan(source: FileSource) -> Index:
-    index, pacer, file = Index(), Pacer(), source.file
-    scanner = Scanner(index, file.read_at)
+    index, pacer = Index(), Pacer()
+    scanner = Scanner(index, source.file.read_at)
     try:
-        async with aiofiles.open(file.descriptor, "rb", buffering=0, closefd=False) as stream:
-            while chunk := await stream.read(min(_READ_BYTES, source.size - index.size)):
-                await feed_paced(scanner, chunk, pacer)
+        async for chunk in source.chunks(0):
+            await feed_paced(scanner, chunk, pacer)
         scanner.finish()
     except (InvalidSession, TooLarge) as error:
         others = " or ".join(each.agent for each in dialects().values())

@@ -8,7 +8,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Generic, TypeVar
 
-import anyio.to_thread
 from msgspec import Struct
 
 from sessionmem.protocol import jsontext, requests
@@ -76,12 +75,11 @@ async def open_bounded(
     workers: pool.Workers, request: requests.Import, files: contextlib.ExitStack
 ) -> tuple[Source, Opening]:
     """As `open_source`, with the reading done in a worker, which opens the source for itself."""
-    size = await anyio.to_thread.run_sync(file_size, request.file)
     job, work = pool.Job("importing", None), partial(_open_and_close, request)
-    found, opening = await workers.run_sized(job, size, work)
+    found, opening = await workers.run_sized(job, file_size(request.file), work)
     if isinstance(found, Source):
         return found, opening
-    return await anyio.to_thread.run_sync(_open_again, request.file, found, files), opening
+    return _open_again(request.file, found, files), opening
 
 
 def _open_and_close(request: requests.Import) -> tuple[Source | Fingerprint, Opening]:

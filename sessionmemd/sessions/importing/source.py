@@ -45,6 +45,10 @@ class Source(ABC):
     async def chunks(self, offset: int) -> AsyncIterator[bytes]:
         """Yield the text from `offset` on, which must be 0 if the file is compressed."""
         chunks = self._read(offset, _READ_BYTES)
+        if self.size - offset <= _READ_BYTES and not self.is_compressed:
+            for chunk in chunks:  # So little is read sooner than it is handed to a thread.
+                yield chunk
+            return
         while chunk := await anyio.to_thread.run_sync(next, chunks, b""):
             yield chunk
 
