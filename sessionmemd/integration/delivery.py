@@ -26,7 +26,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 # A first prompt waits so long, once, for a daemon that is still loading or reading.
-_PATIENT_SECONDS = 7
+_PATIENT_SECONDS = 8
+# A later one does not wait for reading, but so long for the brief to be put together.
+_COMPOSING_SECONDS = 4
 # An agent ends a hook that takes ten.
 _LONGEST_SECONDS = 9
 # After a compaction, the pins and rules may take so much of the room. The notes get the rest.
@@ -46,8 +48,10 @@ def deliver(call: HookCall, owed: str | None) -> None:
     try:
         if owed == "brief" and call.event.moment is Moment.PROMPT:
             _give_first_brief(call, reader)
-        elif owed in ("brief", _LATE_BRIEF, _WHOLE_BRIEF):
+        elif owed == "brief":
             _give_brief(call, reader, owed, _fetch_brief(call))
+        elif owed in (_LATE_BRIEF, _WHOLE_BRIEF):
+            _give_brief(call, reader, owed, _fetch_brief(call, _time_to_compose(call)))
         elif owed:
             _give_notes(call, reader, owed)
         elif reader.project and not reader.is_up_to_date():
@@ -82,6 +86,18 @@ def _give_first_brief(call: HookCall, reader: Reader) -> None:
         call.extend(patience)
         reply = _fetch_brief(call)
     _give_brief(call, reader, _LATE_BRIEF, reply)
+
+
+def _time_to_compose(call: HookCall) -> float:
+    """A large project's brief may never fit the usual time. A daemon that answers gets more."""
+    try:
+        with contextlib.suppress(Refused):
+            ask(call.by(0.3), "describe", session=call.name)
+    except TimeoutError:
+        return 0
+    seconds = max(min(_COMPOSING_SECONDS, _LONGEST_SECONDS - call.seconds_until(1)), 0)
+    call.put_off_alarm(seconds)
+    return seconds
 
 
 def _give_brief(call: HookCall, reader: Reader, owed: str, reply: dict[str, Any]) -> None:
@@ -121,10 +137,10 @@ def _give_notes(call: HookCall, reader: Reader, owed: str) -> None:
     call.session.note_given()
 
 
-def _fetch_brief(call: HookCall) -> dict[str, Any]:
+def _fetch_brief(call: HookCall, more_seconds: float = 0) -> dict[str, Any]:
     has_caught_up = call.catch_up(call.by(0.4))
     reply = ask(
-        call.by(0.95),
+        call.by(0.95) + more_seconds,
         "brief",
         project=call.event.cwd,
         exclude=None if call.event.outlives_context else call.name,

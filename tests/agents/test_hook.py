@@ -207,7 +207,9 @@ def test_a_brief_that_stops_short_comes_with_the_first_prompt_and_again_if_it_ha
     user, whole, told
 ):
     start, prompt, patiently = [("brief", "A part.", False)] * 3
-    later = [("brief", "More.", False), ("changes", "", False), ("brief", whole, True)]
+    alive = ("describe", "", True)
+    later = [alive, ("brief", "More.", False), ("changes", "", False)]
+    later += [alive, ("brief", whole, True)]
     replies, unexpected = [start, prompt, patiently, *later], []
 
     class Hurried(socketserver.StreamRequestHandler):
@@ -226,6 +228,34 @@ def test_a_brief_that_stops_short_comes_with_the_first_prompt_and_again_if_it_ha
         daemon.shutdown()
     assert replies == unexpected == []
     assert not (user.state / "claude-code.json").exists()
+
+
+def test_a_brief_that_never_fits_the_usual_time_still_comes_with_a_later_prompt(user):
+    earlier, session = Session(user), Session(user, "later")
+    earlier.turn(RULE)
+    earlier.hook("SessionEnd")
+    user.end_processes(signal.SIGTERM)
+    slowly = "lambda *given, real=briefing.assemble: time.sleep(1) or real(*given)"
+    user.write(
+        "slow/sitecustomize.py",
+        f"import time\nfrom sessionmemd.memory import briefing\nbriefing.assemble = {slowly}",
+    )
+    user.write(".config/sessionmemd/env", f"PYTHONPATH={user.env['PYTHONPATH']}:{user.home}/slow")
+    Session(user, "starter").hook("SessionStart", source="startup")
+    (daemon,) = user.processes()
+    del user.env["SESSIONMEMD_HOOK_SECONDS"]
+    os.kill(daemon, signal.SIGSTOP)
+    assert session.hook("SessionStart", source="startup") == ""
+    assert session.hook("UserPromptSubmit") == session.hook("UserPromptSubmit") == ""
+    os.kill(daemon, signal.SIGCONT)
+
+    for number in range(10):
+        with user.client() as client:  # So no brief that the daemon has kept will do.
+            client.remember(session.cwd, f"Pin {number}")
+        if told := session.hook("UserPromptSubmit"):
+            break
+
+    assert RULE in told
 
 
 def test_the_first_prompt_waits_for_the_daemon_that_its_start_began(user):
