@@ -33,6 +33,7 @@ from sessionmemd.storage.scratch import remove_synced, replace_unsynced
 from sessionmemd.transcript.reader import Reader
 from sessionmemd.transcript.tree import NO_ENTRY
 from sessionmemd.workers.pool import Overrun
+from sessionmemd.workers.side_by_side import AT_ONCE
 
 log = structlog.get_logger()
 
@@ -61,6 +62,7 @@ class Collector:
         self._known: OrderedDict[str, _Saved] = OrderedDict()
         self._small: OrderedDict[str, None] = OrderedDict()
         self._large: OrderedDict[str, None] = OrderedDict()
+        self._under_way: set[str] = set()
         self._work = Wakeup()
         self._progress = Wakeup()
 
@@ -99,20 +101,23 @@ class Collector:
     async def run(self) -> None:
         """Work off the requests until cancelled. No failure ends it."""
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._work_off, self._small)
+            for _ in range(AT_ONCE):
+                tasks.start_soon(self._work_off, self._small)
             tasks.start_soon(self._work_off, self._large)
 
     async def _work_off(self, queue: OrderedDict[str, None]) -> None:
         while True:
-            while not queue:
+            while (name := next((n for n in queue if n not in self._under_way), None)) is None:
                 await self._work.wait()
-            name = next(iter(queue))
+            self._under_way.add(name)
             try:
                 with self._registry.visit(name) as session, contextlib.suppress(NoSession):
                     await self._collect(session)
             except Exception as fault:
                 log.warning("reading for the brief failed", session=name, exc_info=fault)
             del queue[name]
+            self._under_way.remove(name)
+            self._work.fire()  # It may have grown, and be in the other queue too.
             self._progress.fire()
             await anyio.lowlevel.checkpoint()
 

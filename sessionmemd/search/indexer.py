@@ -9,7 +9,6 @@ its shard was removed meanwhile, so no erased word can be written late.
 import contextlib
 import errno
 import itertools
-import os
 import time
 from collections.abc import AsyncIterator, Collection, Container
 from dataclasses import dataclass, field
@@ -38,6 +37,7 @@ from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.reader import FileChanged
 from sessionmemd.transcript.tree import NeedsRepair
 from sessionmemd.workers.pool import Overrun
+from sessionmemd.workers.side_by_side import AT_ONCE
 
 log = structlog.get_logger()
 
@@ -51,7 +51,6 @@ _LONGEST_RETRY_SECONDS = 60.0
 _SURVEY_SECONDS = 30.0
 # A round ends with the entry that brings it to so many bytes of transcript.
 _ROUND_BYTES = 2 * 1024 * 1024
-_MOST_ROUNDS_AT_ONCE = 4
 
 
 class _Diverged(Exception):
@@ -92,7 +91,7 @@ class Indexer:
         self.index = index
         self._lanes = [_Lane(number) for number in range(SHARDS)]
         self._ticks = itertools.count()
-        self._rounds = anyio.Semaphore(min((os.cpu_count() or 1) + 1, _MOST_ROUNDS_AT_ONCE))
+        self._rounds = anyio.Semaphore(AT_ONCE)
         # The sessions that each waiting search wants, or None for all.
         self._wanted: list[Container[str] | None] = []
         self._hurry = Wakeup()

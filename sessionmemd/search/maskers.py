@@ -53,7 +53,8 @@ class Maskers:
     async def _survey(self, name: str) -> None:
         with contextlib.suppress(SessionMemError, FileChanged, OSError):  # A search tries again.
             if not self._registry.disk.stat(f"{folders.folder_of(name)}/{secrets.SURVEY}"):
-                await self._read(name)
+                async with self._registry.workers.housekeeping():
+                    await self._read(name)
 
     def _has_no_secrets(self, name: str) -> bool:
         """A subagent also has those of its parent."""

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Collection, Mapping, Sequence
 
-import anyio
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -18,9 +17,9 @@ from sessionmemd.sessions.catalog import Catalog
 from sessionmemd.sessions.session import NoSession
 from sessionmemd.transcript.reader import FileChanged
 from sessionmemd.workers.pool import Job, Overrun, Workers
+from sessionmemd.workers.side_by_side import for_each
 
 _LONGEST_SECRET = 8192
-_SESSIONS_AT_ONCE = 3
 
 
 class Excerpt(Struct, frozen=True):
@@ -54,21 +53,13 @@ class Snippets:
     ) -> dict[Excerpt, str]:
         """Bring the sessions' rows up to date too. A session that has gone gets no snippet."""
         maskers: dict[str, Masker | None] = {}
-        waiting = list({excerpt.session for excerpt in excerpts})
 
-        async def prepare() -> None:
-            while waiting:
-                name = waiting.pop()
-                await self._catalog.refresh(name)
-                with contextlib.suppress(NoSession, InvalidSession, FileChanged, Overrun):
-                    maskers[name] = await self._maskers.of(name) if mask else None
+        async def prepare(name: str) -> None:
+            await self._catalog.refresh(name)
+            with contextlib.suppress(NoSession, InvalidSession, FileChanged, Overrun):
+                maskers[name] = await self._maskers.of(name) if mask else None
 
-        try:
-            async with anyio.create_task_group() as tasks:
-                for _ in range(_SESSIONS_AT_ONCE if mask else 1):
-                    tasks.start_soon(prepare)
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
+        await for_each(list({excerpt.session for excerpt in excerpts}), prepare)
         shown = [excerpt for excerpt in excerpts if excerpt.session in maskers]
         if not shown:
             return {}

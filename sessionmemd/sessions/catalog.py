@@ -32,6 +32,7 @@ from sessionmemd.storage.pacing import Pacer
 from sessionmemd.storage.scratch import remove_synced
 from sessionmemd.transcript.reader import FileChanged
 from sessionmemd.workers.pool import Overrun
+from sessionmemd.workers.side_by_side import for_each
 
 log = structlog.get_logger()
 
@@ -39,7 +40,6 @@ log = structlog.get_logger()
 SURVEYED_AT_ONCE = 256
 _SURVEY_SECONDS = 30.0
 _QUIET_SECONDS = 2.0
-_FLOOD_SESSIONS = 32
 _SMALL_BYTES = 1024 * 1024
 _NOT_THE_FILES_FAULT = (errno.EMFILE, errno.ENFILE, errno.ESTALE)
 
@@ -89,6 +89,8 @@ class Catalog:
         self._changes = itertools.count(1)
         # The sessions whose rows are missing or out of date, each with when that was last seen.
         self._stale: dict[str, float] = {}
+        # Where those without a row are. Each request for a project would look them all up again.
+        self._places: dict[str, str] = {}
         # A folder's name holds the hash of its session's, so what is learned here stays true.
         self._names: dict[str, str] = {}
         self._unnamed: set[str] = set()
@@ -157,6 +159,7 @@ class Catalog:
                 self._add(row)
             if self._stale.get(name) == noticed:
                 self._stale.pop(name, None)
+                self._places.pop(name, None)
 
     async def refresh_all(self, prefix: str = "") -> None:
         """Take in every commit so far, and every session folder that has come or gone."""
@@ -164,10 +167,7 @@ class Catalog:
             await self.scan()
         else:
             await self._notice_folders()
-        pacer = Pacer()
-        for name in [name for name in self._stale if name.startswith(prefix)]:
-            await self.refresh(name)
-            await pacer.yield_if_due()
+        await self._refresh_each([name for name in self._stale if name.startswith(prefix)])
 
     async def refresh_project(self, text: str) -> None:
         """Like `refresh_all`, for the sessions that may be in the project which `text` stands for.
@@ -188,9 +188,7 @@ class Catalog:
             if key in wanted:
                 due.append((self._urgency(name), name))
                 await pacer.yield_if_due()
-        for _, name in sorted(due, reverse=True):
-            await self.refresh(name)
-            await pacer.yield_if_due()
+        await self._refresh_each([name for _, name in sorted(due, reverse=True)])
 
     async def erase(self, erasure: Erasure) -> None:
         """Make the rows again from their transcripts, with nothing of the saved ones."""
@@ -233,7 +231,7 @@ class Catalog:
         while True:
             if not (self._stale or self._survey_is_due):
                 await self._work.wait()
-            await self._wait_out_flood()
+            await anyio.sleep(_QUIET_SECONDS)
             try:
                 await self._work_off()
             except Exception as fault:
@@ -244,20 +242,23 @@ class Catalog:
         """Held while the row is read or erased. A search must not wait for others' rows."""
         return self._locks.setdefault(name, anyio.Lock(fast_acquire=True))
 
-    async def _wait_out_flood(self) -> None:
-        """An import and its indexing need every core. A request makes the rows that it needs."""
-        while True:
-            before = len(self._stale)
-            await anyio.sleep(_QUIET_SECONDS)
-            if len(self._stale) - before < _FLOOD_SESSIONS:
-                return
+    async def _refresh_each(self, names: list[str]) -> None:
+        pacer = Pacer()
+
+        async def refresh(name: str) -> None:
+            await self.refresh(name)
+            await pacer.yield_if_due()
+
+        await for_each(names, refresh)
 
     async def _work_off(self) -> None:
         if self._survey_is_due:
             await self.scan()
         quiet, pacer = time.monotonic() - _QUIET_SECONDS, Pacer()
         for name in [name for name, noticed in self._stale.items() if noticed <= quiet]:
-            await self.refresh(name)
+            if name in self._stale:
+                async with self._registry.workers.housekeeping():
+                    await self.refresh(name)
             await pacer.yield_if_due()
 
     async def _notice_folders(self) -> None:
@@ -272,7 +273,12 @@ class Catalog:
     async def _place_of(self, name: str) -> str | None:
         if (row := self._rows.get(name)) and row.place:
             return row.place
+        if name in self._places:
+            return self._places[name]
+        noticed = self._stale.get(name)
         record = await self._recorder.record_of(folders.folder_of(name))
+        if record and noticed and self._stale.get(name) == noticed:
+            self._places[name] = record.place
         return record.place if record else None
 
     def _urgency(self, name: str) -> tuple[bool, str]:
@@ -359,6 +365,7 @@ class Catalog:
 
     def _mark_stale(self, name: str) -> None:
         self._stale[name] = time.monotonic()
+        self._places.pop(name, None)
         self._work.fire()
 
     def _add(self, row: Row) -> None:

@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
+import math
 import pickle
 import socket
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextvars import ContextVar
 from functools import partial
 from typing import ParamSpec, TypeVar, cast
@@ -29,7 +30,12 @@ _START_SECONDS = 30
 _IDLE_SECONDS = 30
 _READ_BYTES = 1024 * 1024
 
+# Housekeeping waits for a lull of this length, but each of its steps only for so long.
+_LULL_SECONDS = 0.05
+_LONGEST_DEFERENCE_SECONDS = 1
+
 _is_urgent = ContextVar("is_urgent", default=False)
+_is_housekeeping = ContextVar("is_housekeeping", default=False)
 
 
 class Job(Struct, frozen=True):
@@ -131,6 +137,9 @@ class Workers:
         self._has_idle = asyncio.Event()
         self._set_aside: dict[Job, str] = {}
         self._interrupted: dict[Job, str] = {}
+        # The calls that are no housekeeping: how many are under way, and when the last ended.
+        self._wanted_calls = 0
+        self._last_wanted = -math.inf
 
     async def run(self, job: Job, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Return `work(*args, **kwargs)` from a worker process, or raise what it raised there.
@@ -156,6 +165,20 @@ class Workers:
         Most work is on the newest entries, so the bytes just before `size` go along unasked.
         """
         return await self._run(job, read_at, size, work, self._bounds)
+
+    @contextlib.asynccontextmanager
+    async def housekeeping(self) -> AsyncIterator[None]:
+        """Put off one step of work that is only done ahead, while other work needs the cores."""
+        deadline = time.monotonic() + _LONGEST_DEFERENCE_SECONDS
+        while (now := time.monotonic()) < deadline:
+            if not self._wanted_calls and now - self._last_wanted >= _LULL_SECONDS:
+                break
+            await anyio.sleep(_LULL_SECONDS)
+        token = _is_housekeeping.set(True)
+        try:
+            yield
+        finally:
+            _is_housekeeping.reset(token)
 
     async def _run(
         self, job: Job, read_at: ReadAt, size: int, work: Callable[[ReadAt], T], least: Bounds
@@ -247,11 +270,14 @@ class Workers:
         raise Overrun(job, reason)
 
     async def _call_on(self, worker: _Worker, call: _Call) -> _Reply | None:
-        reply = None
+        reply, is_wanted = None, not _is_housekeeping.get()
+        self._wanted_calls += is_wanted
         try:
             reply = await worker.answer(call)
             return reply
         finally:
+            if is_wanted:
+                self._wanted_calls, self._last_wanted = self._wanted_calls - 1, time.monotonic()
             if reply is None or reply.is_spent or reply.state is State.OUT_OF_MEMORY:
                 self._end(worker)
             else:

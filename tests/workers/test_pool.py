@@ -195,6 +195,45 @@ async def test_bound_grows_with_what_is_read_but_not_with_reading_it_again(pool)
         await pool(0.05).run_reading(JOB, read_at, 99 * MIB, read_for_ever)
 
 
+async def test_housekeeping_waits_for_other_calls_but_not_for_its_own(pool, monkeypatch):
+    monkeypatch.setattr("sessionmemd.workers.pool._LONGEST_DEFERENCE_SECONDS", 3600)
+    workers, began = pool(), [anyio.Event(), anyio.Event()]
+
+    async def keep_house(number):
+        async with workers.housekeeping():
+            began[number].set()
+            await workers.run(Job("listing", str(number)), sleep)
+
+    await workers.run(JOB, len, "")
+    async with anyio.create_task_group() as tasks:
+        async with anyio.create_task_group() as wanted:
+            wanted.start_soon(workers.run, JOB, sleep)
+            await anyio.wait_all_tasks_blocked()
+            tasks.start_soon(keep_house, 0)
+            await anyio.sleep(0.2)
+            assert not began[0].is_set()
+            wanted.cancel_scope.cancel()
+        with anyio.fail_after(30):
+            await began[0].wait()
+            await anyio.sleep(0.2)
+            tasks.start_soon(keep_house, 1)
+            await began[1].wait()
+        tasks.cancel_scope.cancel()
+
+
+async def test_housekeeping_goes_on_in_the_end_beside_endless_work(pool):
+    workers = pool()
+    await workers.run(JOB, len, "")
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(workers.run, JOB, sleep)
+        await anyio.wait_all_tasks_blocked()
+        with anyio.fail_after(30):
+            async with workers.housekeeping():
+                assert await workers.run(OTHER, len, "ab") == 2
+        tasks.cancel_scope.cancel()
+
+
 async def test_urgent_call_passes_the_queue_for_workers(pool):
     workers, answered = pool(), []
 
