@@ -35,6 +35,8 @@ _NOT_PROSE = re.compile(r"^(?:> ?|::[\w-]+\{.*\}$)", re.MULTILINE)
 _PROMPT = re.compile(r"^(?:[$➜\u276f] |[^\s@]{1,100}+@\S.{0,300}[$%#] )", re.MULTILINE)
 # Two lines in a row that open with a key, as in YAML or a log, and the rest of their paragraph.
 _KEYED_LINES = re.compile(r"^(?:[ -]*[a-z][\w.-]*:(?: .*)?(?:\n|\Z)){2}(?:.+\n?)*", re.MULTILINE)
+# A name and a time on a line of their own head a message of a chat that was copied.
+_CHAT_HEAD = re.compile(r"^\w[^\n:]{0,50}\s\[?\d\d?:\d\d(?: ?[AP]M)?\]?$", re.MULTILINE)
 _TYPED_WORD = re.compile(r"(?<!\S)[^\W\d_]+(?:['\u2019]\w+)?[,.?!]?(?!\S)|[\u3040-\u9fff]")
 _TITLE = re.compile(r"\s*# +(?:Plan: *)?(?!Plan$)(.+)", re.MULTILINE)
 
@@ -176,6 +178,7 @@ def _users_items(moment: Moment, text: str, reply: str, *, at_work: bool) -> Ite
     # Beside a question, what repeats the agent's `reply` is asked about, and not ordered.
     asks = len(sentences) > 1 and any(classify.is_question(each.text) for each in sentences)
     heard = _letters(reply) if asks else ""
+    is_chat = "\n" in typed and len(_CHAT_HEAD.findall(typed)) > 1
     items: list[Item] = []
     for number, sentence in enumerate(sentences):
         said, is_edge = sentence.text, number in (0, len(sentences) - 1)
@@ -189,7 +192,7 @@ def _users_items(moment: Moment, text: str, reply: str, *, at_work: bool) -> Ite
             kind = "request"
         weight = _PASTE if form == "pasted" else _USER_WEIGHTS[kind] * (1 if is_edge else share)
         weight *= _QUESTION if (kind, form) == ("request", "question") else 1
-        if size > _TYPED_BYTES and not is_edge:
+        if is_chat or (size > _TYPED_BYTES and not is_edge):
             form = "pasted"
         if kind == "rule" and (form == "pasted" or moment.by_script):
             kind = "order"

@@ -134,7 +134,8 @@ class ExtractorState(Struct):
         for result in message.results[:_PARTS]:
             items = self.activity.see_result(moment, result)
             self.pool.extend(items)
-            self.dialogue.has_changes |= bool(items or self.activity.changed)
+            has_acted = any(item.kind != "pointer" for item in items)
+            self.dialogue.has_changes |= has_acted or bool(self.activity.changed)
         if self.tasks.absorb(message):
             self.tasks.steps = [replace(s, text=safe(s.text, 1000)) for s in self.tasks.steps]
             steps = [step for step in self.tasks.steps if step.status not in _ENDED]

@@ -242,3 +242,17 @@ def test_a_rule_that_sounds_like_a_programs_help_is_still_a_rule(shop):
     rule = "Always link to the manual for more information."
     shop.converse(rule)
     assert shop.rules() == [rule]
+
+
+@pytest.mark.parametrize("head", ["ops\xa0\xa0[10:04 AM]", "ops — Yesterday at 16:20"])
+def test_a_copied_chat_is_not_the_users_word(shop, head):
+    said = ["Always squash before merging.", "We should keep our prices in cents."]
+    shop.converse(f"{head}\n{said[0]}\n{head}\n{said[1]}", assistant("I see."), "Thanks, goodbye.")
+    assert (shop.rules(), shop.section("has told")) == ([], [])
+
+
+def test_loading_a_skill_does_not_make_a_diagnosis_the_report_of_a_change(shop):
+    found = "The pre-commit hook runs the tests, and requires DATABASE_URL in the environment."
+    skill, edit = called("read", path="/skills/hooks/SKILL.md"), called("edit", path="a.py")
+    shop.converse("Why?", skill, assistant(found), "Mend it.", edit, assistant("Done."))
+    assert found not in shop.brief()
