@@ -15,7 +15,7 @@ from itertools import chain
 
 from msgspec import Struct
 
-from sessionmemd.extract.item import USER_KINDS, Item
+from sessionmemd.extract.item import AGENT_KINDS, USER_KINDS, Item
 from sessionmemd.extract.sentences import size_of
 
 # A pool that passes the first size is cut back to the second.
@@ -26,7 +26,7 @@ _STORED_OVERHEAD = 60
 _FIRST_OVERHEAD = 70
 _LATER_OVERHEAD = 30
 # An item is taken if it is worth this much of the best, which saves weighing many again.
-_CLOSE_ENOUGH = 0.9
+_CLOSE_ENOUGH = 0.8
 # What is left of a word's weight each time that a chosen item has it.
 _COVERED = 0.5
 # Below this a word loses no more. If all items shared it, all would be weighed again each time.
@@ -92,9 +92,12 @@ def without_repeats(items: Sequence[Item]) -> list[Item]:
     return [item for item in items if item in kept]
 
 
-def by_worth(items: Sequence[Item]) -> Iterator[Item]:
-    """Yield `items`, each time the one that adds the most to those before it, for its size."""
-    words = [_remembered_words(f"{item.text} {item.lead}") for item in items]
+def by_worth(items: Sequence[Item], room: int) -> Iterator[Item]:
+    """Yield `items`, each time the one that adds the most to those before it, for its size.
+
+    Of each kind that is the agent's, no more come than fill `room` bytes.
+    """
+    words = [words_of(f"{item.text} {item.lead}".rstrip()) for item in items]
     weights = word_weights(words)
     factors = _factors(items, words)
     sizes = [size_of(item.text) + size_of(item.lead) + _overhead(item) for item in items]
@@ -110,15 +113,18 @@ def by_worth(items: Sequence[Item]) -> Iterator[Item]:
     heap = [entry(number) for number in range(len(items))]
     heapq.heapify(heap)
     taken = set()
+    filled: Counter[str] = Counter()
     while heap:
         number = -heapq.heappop(heap)[1]
-        if number in taken:
+        kind = items[number].kind
+        if number in taken or (kind in AGENT_KINDS and filled[kind] > room):
             continue
         fresh = entry(number)
         if heap and fresh[0] > heap[0][0] * _CLOSE_ENOUGH:
             heapq.heappush(heap, fresh)
             continue
         taken.add(number)
+        filled[kind] += size_of(items[number].text)
         for word in words[number]:
             weights[word] *= _COVERED if weights[word] > _SPENT else 1
         # The line and the citation of its entry are paid for, so the others from it get cheaper.
@@ -152,6 +158,8 @@ def _by_own_worth(items: Sequence[Item]) -> list[Item]:
     return [items[n] for n in sorted(range(len(items)), key=worths.__getitem__, reverse=True)]
 
 
+# A worker meets most of a session's items again at its next extraction.
+@functools.lru_cache(4096)
 def words_of(text: str) -> tuple[str, ...]:
     """Return the distinct stems of `text`, in order."""
     text = text.lower()
@@ -160,10 +168,6 @@ def words_of(text: str) -> tuple[str, ...]:
         pairs = [run[n : n + 2] for run in UNSPACED.findall(text) for n in range(len(run) - 1)]
         text = UNSPACED.sub(" ", text)
     return tuple(dict.fromkeys(pairs + _STEM.findall(text)))
-
-
-# A worker meets most of a session's items again at its next extraction.
-_remembered_words = functools.lru_cache(4096)(words_of)
 
 
 def word_weights(words: Sequence[tuple[str, ...]]) -> dict[str, float]:

@@ -99,10 +99,21 @@ _LONG_VALUE = 80
 _CUE_STEP = 64 * 1024
 _LONGEST_CUE = 100
 
+# A text is searched when its session is surveyed, when it is read, and when it is quoted. Only the
+# keyed, 64-bit hashes of those with no secret are kept.
+_REMEMBERED_TEXTS = 16_384
+_clean: set[int] = set()
+
 
 def find_secrets(text: str) -> list[tuple[int, int]]:
     """Return where each credential starts and ends, in order and with no overlap."""
-    return merged(_matches(text))
+    if hash(text) in _clean:
+        return []
+    if not (found := merged(_matches(text))):
+        if len(_clean) >= _REMEMBERED_TEXTS:
+            _clean.clear()
+        _clean.add(hash(text))
+    return found
 
 
 def merged(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:

@@ -94,6 +94,5 @@ class Extractor:
     def _render(
         self, state: ExtractorState, inputs: Inputs, limits: Limits, counter: TokenCounter
     ) -> str:
-        return render(
-            draft(state).adding(inputs.shown_additions()), self._template, limits, counter
-        )
+        drafted = draft(state, self._limits.section_tokens * _BYTES_PER_TOKEN)
+        return render(drafted.adding(inputs.shown_additions()), self._template, limits, counter)

@@ -149,10 +149,12 @@ class _Page:
     def fill(self, limits: Limits, counter: TokenCounter) -> None:
         """Take parts in order of rank while they fit. Lists of names get a fifth of the room."""
         said = self._drop_said_symbols()
-        bodies = {name: self.body(name) for name in self.parts}
-        left_in = {name: limits.section_tokens - counter.count(bodies[name]) for name in bodies}
-        left = limits.max_tokens - counter.count(self.template.fill(bodies | {TITLE: self.title}))
-        listed = sum(limits.section_tokens - left_in[name] for name in _LISTS if name in left_in)
+        used = {name: counter.count(self.body(name)) for name in self.parts}
+        left_in = {name: limits.section_tokens - used[name] for name in used}
+        # A section's heading may show only once it has a body.
+        frame = self.template.fill({TITLE: self.title} | {n: "-" * bool(used[n]) for n in used})
+        left = limits.max_tokens - counter.count(frame) - sum(used.values())
+        listed = sum(used.get(name, 0) for name in _LISTS)
         size = min(limits.max_tokens, max(_SHORT_NOTES, self._others * (1 + _NAMES_SHARE)))
         for_names = size * _NAMES_SHARE - listed
         misses, shown = 0, {self.parts[name][number].item for name, number in self.taken}

@@ -43,11 +43,12 @@ _SLIGHT_REMARK_BYTES = 80
 _DETAIL = re.compile(r"[\d`]|: ")
 
 
-def draft(state: ExtractorState) -> Draft:
+def draft(state: ExtractorState, section_bytes: int) -> Draft:
+    """No section has room for more than `section_bytes`, so the agent's lesser words stay out."""
     said, clock = state.pool.items, state.clock
     unspent = _without_spent(said, state.turn)
     current = without_repeats(unspent)
-    worthy = list(by_worth(current))
+    worthy = list(by_worth(current, section_bytes))
     partners = _Partners(current, worthy)
     best = partners.following(worthy)
     now = dict(tell_now(state, best))
@@ -116,7 +117,7 @@ class _Partners:
         short = (item for item in asked if size_of(item.text) <= _PROMPT_BYTES)
         prompts = {item.turn: item for item in sorted(short, key=lambda item: item.weight)}
         told = [item for item in best if item.kind in REPLY_KINDS]
-        gists = sorted((item for item in told if item.is_gist), key=lambda item: item.clock)
+        gists = [item for item in said if item.is_gist and item.kind in REPLY_KINDS]
         replies = {item.turn: item for item in told[::-1] + gists}
         self.replies = {
             item: replies[item.turn]

@@ -25,6 +25,9 @@ _SHA256 = "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d"
 _FETCHED_NAME = "o200k_base.tiktoken"
 # tiktoken panics on a million spaces, and is slow well before that.
 _PIECE = 16 * 1024
+# No token reaches across the start of a run of white space that begins with a space.
+_BETWEEN_TOKENS = re.compile(r" (?<=\S )")
+_REMEMBERED_WORDS, _LONGEST_WORD = 20_000, 64
 
 # How o200k_base splits text into words. tiktoken hands this out only along with a download.
 _LEAD = r"[^\r\n\p{L}\p{N}]?"
@@ -123,7 +126,29 @@ def _load_encoding(file: Path) -> tiktoken.Encoding:
 
 
 def _count_exactly(file: Path, text: str) -> int:
-    encoding, total = _load_encoding(file), 0
-    for start in range(0, len(text), _PIECE):
-        total += len(encoding.encode_ordinary(text[start : start + _PIECE]))
-    return total
+    first, *words = _BETWEEN_TOKENS.split(text)
+    counts = _word_counts(file)
+    return counts.count(first) + sum(map(counts.__getitem__, words))
+
+
+class _WordCounts(dict[str, int]):
+    """The tokens of each word with a space before it. Looking one up is faster than encoding it."""
+
+    def __init__(self, file: Path) -> None:
+        self._encode = _load_encoding(file).encode_ordinary
+
+    def __missing__(self, word: str) -> int:
+        if len(self) >= _REMEMBERED_WORDS:
+            self.clear()
+        count = self.count(f" {word}")
+        if len(word) <= _LONGEST_WORD:
+            self[word] = count
+        return count
+
+    def count(self, text: str) -> int:
+        if len(text) <= _PIECE:
+            return len(self._encode(text))
+        return sum(len(self._encode(text[n : n + _PIECE])) for n in range(0, len(text), _PIECE))
+
+
+_word_counts = cache(_WordCounts)

@@ -23,7 +23,7 @@ def absorb(state, entries):
 
 
 def notes(state, max_tokens=12000):
-    return render(draft(state), DEFAULT_TEMPLATE, Limits(2000, max_tokens), ESTIMATE)
+    return render(draft(state, 8000), DEFAULT_TEMPLATE, Limits(2000, max_tokens), ESTIMATE)
 
 
 def everywhere(text):
