@@ -22,21 +22,21 @@ _NEW_BYTES = 100_000
 def measure_against_release(bench: Bench) -> Iterator[Row]:
     root = _check_out(bench.workload.folder / _RELEASE)
     path = {"PYTHONPATH": f"{root}:{root}/clients/python"}
-    released = Daemon(
-        env=bench.environment | path, command=[sys.executable, "-P", "-m", "sessionmemd"]
-    )
-    with bench.daemon() as ours, contextlib.closing(released):
-        chats = {"ours": _fill(bench, ours), "released": _fill(bench, released.start())}
-        works: dict[str, Callable[[Workload, Session], Samples]] = {
-            "`compact` with the notes 100 kB behind": _compact_behind,
-            "`compact` with the notes up to date": _compact_up_to_date,
-            "Extraction of 100 kB more": _extract,
-        }
-        for label, work in works.items():
+    command = [sys.executable, "-P", "-m", "sessionmemd"]
+    works: dict[str, Callable[[Workload, Session], Samples]] = {
+        "`compact` with the notes 100 kB behind": _compact_behind,
+        "`compact` with the notes up to date": _compact_up_to_date,
+        "Extraction of 100 kB more": _extract,
+    }
+    # Each row has new daemons and ends before the messages repeat, which would flatter a cache.
+    for label, work in works.items():
+        released = Daemon(env=bench.environment | path, command=command)
+        with bench.daemon() as ours, contextlib.closing(released):
+            chats = {"ours": _fill(bench, ours), "released": _fill(bench, released.start())}
             goes = {name: functools.partial(work, bench.workload, chats[name]) for name in chats}
             took = interleave(_ROUNDS, goes)
-            figures = Figure(took["ours"]), Figure(took["released"])
-            yield Row.within(f"{label}, against {_RELEASE}", *figures, 1)
+        figures = Figure(took["ours"]), Figure(took["released"])
+        yield Row.within(f"{label}, against {_RELEASE}", *figures, 1)
 
 
 def _compact_behind(workload: Workload, chat: Session) -> Samples:

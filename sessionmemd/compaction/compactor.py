@@ -61,6 +61,7 @@ class Compactor:
                 session.lease.check_write(peer)
             require_leaf(view.tree.id_at(view.leaf), request.expect_leaf)
             checkpoint = await self._worker.catch_up(view, leaf)
+            self._worker.begin_showing(session.name)
             summarizer = await self._worker.builder.summarizer(view, checkpoint)
             counter, tally = self._worker.counter, self._worker.tally_of(view)
             drafter = Drafter(request, self._settings, counter, summarizer, tally)

@@ -42,7 +42,8 @@ def make_draft(reader: Reader, leaf: int, drafter: Drafter) -> Draft:
     overhead = count_field(entry.read_details(reader, selection.compaction), "overheadTokens")
     summary = drafter.summarizer.summarize(reader, None)
     planner = Planner(Outline(reader, selection, leaf), request, drafter.settings, counter)
-    plan = planner.plan(system, summary, overhead)
+    summary_count = counter.count(summary)
+    plan = planner.plan(system, summary_count, overhead)
     before = plan.reported_before
     if before is None:
         before = overhead + measure_context(reader, leaf, counter, drafter.tally).tokens
@@ -52,7 +53,8 @@ def make_draft(reader: Reader, leaf: int, drafter: Drafter) -> Draft:
         return Draft(Compaction(None, None, before, before, None))
     if plan.summary_tokens is not None:
         summary = drafter.summarizer.summarize(reader, plan.summary_tokens)
-    after = plan.tokens_after(counter.count(summary))
+        summary_count = counter.count(summary)
+    after = plan.tokens_after(summary_count)
     first_kept = None if plan.first_kept is None else reader.tree.ids[plan.first_kept]
     carried = list(map(jsontext.decode, plan.carried))
     return Draft(Compaction(summary, first_kept, before, after, None, carried), plan)

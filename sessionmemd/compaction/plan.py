@@ -61,8 +61,8 @@ class Planner:
                 spans.append(Link(index, index + 1))
         self._structure = structs.replace(structure, groups=join_groups(len(self._parts), spans))
 
-    def plan(self, system: SystemPrompt, summary: str, earlier_overhead: int) -> Plan:
-        """`summary` is at its full length. Raises CannotCompact."""
+    def plan(self, system: SystemPrompt, summary_count: int, earlier_overhead: int) -> Plan:
+        """`summary_count` is of the summary at its full length. Raises CannotCompact."""
         self._refuse_if_mostly_unreadable()
         starts = self._find_starts()
         parts, text, max_tokens = self._parts, self._outline.text, self._request.max_tokens
@@ -82,7 +82,7 @@ class Planner:
         def kept_tokens(index: int) -> int:
             return 0 if parts[index].role == "system" else sizes.size(index)
 
-        costs = Costs(sizes.scale(self._counter.count(summary)), kept_tokens, carried_tokens)
+        costs = Costs(sizes.scale(summary_count), kept_tokens, carried_tokens)
         try:
             cut = choose_cut(self._structure, starts, costs, self._limits(fixed + _FRAME_TOKENS))
         except NoRoom as no_room:

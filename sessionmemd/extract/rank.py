@@ -19,7 +19,7 @@ from sessionmemd.extract.item import AGENT_KINDS, USER_KINDS, Item
 from sessionmemd.extract.sentences import size_of
 
 # A pool that passes the first size is cut back to the second.
-_POOL_BYTES = 200_000
+_POOL_BYTES = 160_000
 _PRUNED_BYTES = 80_000
 # What an item takes in the state beside its text, and in the notes.
 _STORED_OVERHEAD = 60
@@ -95,7 +95,7 @@ def without_repeats(items: Sequence[Item]) -> list[Item]:
 def by_worth(items: Sequence[Item], room: int) -> Iterator[Item]:
     """Yield `items`, each time the one that adds the most to those before it, for its size.
 
-    Of each kind that is the agent's, no more come than fill `room` bytes.
+    Of each kind that is the agent's, only the gists of replies come after `room` bytes of them.
     """
     words = [words_of(f"{item.text} {item.lead}".rstrip()) for item in items]
     weights = word_weights(words)
@@ -117,7 +117,8 @@ def by_worth(items: Sequence[Item], room: int) -> Iterator[Item]:
     while heap:
         number = -heapq.heappop(heap)[1]
         kind = items[number].kind
-        if number in taken or (kind in AGENT_KINDS and filled[kind] > room):
+        is_crowded = kind in AGENT_KINDS and filled[kind] > room and not items[number].is_gist
+        if number in taken or is_crowded:
             continue
         fresh = entry(number)
         if heap and fresh[0] > heap[0][0] * _CLOSE_ENOUGH:

@@ -25,6 +25,7 @@ _DOUBTFUL_FIELD = re.compile(r"(?i)(?:key|key-data|auth|_pass|_pw|pwd|credential
 _SHORTEST_UNIQUE = 8
 _ESCAPE_CODE = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
 _UNSEEN = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u202a-\u202e\u2066-\u2069\ufeff]")
+_UNSEEN_ASCII = bytes(byte for byte in range(128) if _UNSEEN.match(chr(byte)))
 _DEEPEST_VALUE = 64
 
 
@@ -124,7 +125,10 @@ def scrub(text: str) -> str:
 
 def visible(text: str) -> str:
     """Return `text` without terminal escape codes and invisible control characters."""
-    if text.isascii() and text.isprintable():
+    # Methods of bytes are many times faster than a pattern.
+    if text.isascii() and len(text.encode().translate(None, _UNSEEN_ASCII)) == len(text):
+        return text
+    if not _UNSEEN.search(text):
         return text
     return _UNSEEN.sub("", _ESCAPE_CODE.sub("", text))
 

@@ -63,7 +63,7 @@ class Page:
     def offer(self, title: str, share: float, lines: list[BriefLine], tier: int) -> None:
         """All lines of a lower `tier` are tried first."""
         self._titles.append(title)
-        ranks = turns((size_of(line.text) for line in lines), share)
+        ranks = turns([size_of(line.text) for line in lines], share)
         self._queue += [
             ((tier, rank), title, line) for rank, line in zip(ranks, lines, strict=True)
         ]

@@ -23,6 +23,7 @@ MODEL_ITEMS = 100
 
 _UNTITLED = "Session notes"
 _CUT_MARK = " …"
+_BULLET = "\n-"
 _LISTS = ("files", "system")
 _NAMES_SHARE = 0.197
 # With room to spare, names take their share of what else there is to say, or of so many tokens.
@@ -68,6 +69,8 @@ class Draft(Struct, frozen=True):
 
     title: str
     sections: Mapping[str, Sequence[Part]]
+    # The length of the items that were left out, as no section could have room for them.
+    surplus: int = 0
 
     def adding(self, sections: Mapping[str, Sequence[str]]) -> "Draft":
         """Return this draft with a model's items, given oldest first, ahead of its own.
@@ -78,7 +81,7 @@ class Draft(Struct, frozen=True):
         for name, texts in sections.items():
             variable = name if name in SHARED_SECTIONS else MODEL_PREFIX + name
             merged[variable] = [*_model_parts(texts), *merged.get(variable, ())]
-        return Draft(self.title, merged)
+        return Draft(self.title, merged, self.surplus)
 
 
 def render(draft: Draft, template: Template, limits: Limits, counter: TokenCounter) -> str:
@@ -138,7 +141,8 @@ class _Page:
             for number, part in enumerate(parts)
         )
         others = (parts for name, parts in self.parts.items() if name not in _LISTS)
-        self._others = sum(len(part.item.text) for parts in others for part in parts) / 4
+        drafted = sum(len(part.item.text) for parts in others for part in parts)
+        self._others = (drafted + draft.surplus) / 4
         times = [p.item.time for parts in self.parts.values() for p in parts if p.item.time]
         days = {_day_and_hour(moment)[0] for moment in (min(times), max(times))} if times else set()
         # Notes on a single day need not name it in every section.
@@ -168,21 +172,25 @@ class _Page:
                 continue
             if part.needs and part.needs not in shown:
                 continue
-            unpaid = [x for x in _trimmings(name, part) if (name, part.line, x) not in self._paid]
+            # The names on a line share all their trimmings.
+            is_paid = is_name and (name, part.line, _BULLET) in self._paid
+            trimmings = () if is_paid else _trimmings(name, part)
+            unpaid = [x for x in trimmings if (name, part.line, x) not in self._paid]
             tokens = _count_piece(counter, " ".join(["", text if is_name else f"{text};", *unpaid]))
             if (misses := misses + 1 if tokens > left else 0) > _MISSES:
                 return
             if tokens <= fits:
                 self.taken[name, number] = tokens
                 shown.add(part.item)
-                self._paid.update((name, part.line, extra) for extra in unpaid)
+                self._paid.update([(name, part.line, extra) for extra in unpaid])
                 self._bodies.pop(name, None)
                 left, left_in[name] = left - tokens, left_in[name] - tokens
                 for_names -= tokens if is_name else 0
 
     def _drop_said_symbols(self) -> set[str]:
         """A name that another section shows needs no place in System. Return all such names."""
-        said = set(_NAME.findall(" ".join(self.body(n) for n in self.parts if n != "system")))
+        words = set(" ".join(self.body(n) for n in self.parts if n != "system").split())
+        said = set(_NAME.findall(" ".join(words)))
         for number, part in enumerate(self.parts.get("system", ())):
             if part.item.text in said and ("system", number) in self.taken:
                 del self.taken["system", number]
@@ -243,7 +251,7 @@ def _trimmings(section: str, part: Part) -> list[str]:
     item = part.item
     label = "Agent: “” User: “”" if item.kind == "decision" else part.label
     hour = _stamp(section, item)[1] if section in _TIMED_SECTIONS else ""
-    return [text for text in ("\n-", label, item.lead, _citation(item), hour) if text]
+    return [text for text in (_BULLET, label, item.lead, _citation(item), hour) if text]
 
 
 def _citation(item: Item) -> str:

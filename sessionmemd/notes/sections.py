@@ -76,7 +76,8 @@ def draft(state: ExtractorState, section_bytes: int) -> Draft:
         sections["problems"] += _lines(list(alike), share)
     sections["files"] = _lists(names.file_items(clock), _FILES)
     sections["system"] = _lists(names.symbol_items(clock), _SYMBOLS)
-    return Draft(choose_title(unspent[:_EARLY_ITEMS]) + name_topics(state), dict(sections))
+    title = choose_title(unspent[:_EARLY_ITEMS]) + name_topics(state)
+    return Draft(title, dict(sections), sum(len(i.text) for i in current if i not in ranks))
 
 
 def _without_spent(said: list[Item], now: int) -> list[Item]:

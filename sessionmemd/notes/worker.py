@@ -74,6 +74,7 @@ class Worker:
         self.counter = counter
         self.builder = builder
         self.reviser = reviser
+        self._tasks = tasks
         self._registry = registry
         self._settings = settings
         self._builtin = SessionJobQueue(tasks, registry, self._run_builtin)
@@ -143,6 +144,10 @@ class Worker:
             with await session.read() as view:
                 status = self._statuses.open(view)
             await show_notes(session, status, self.builder)
+
+    def begin_showing(self, name: str) -> None:
+        """Do the work of a coming `show` beside the caller's own."""
+        self._tasks.start_soon(self._show_named, name)
 
     def is_busy(self, name: str) -> bool:
         return name in self._builtin or name in self._model

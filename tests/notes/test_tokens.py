@@ -1,4 +1,5 @@
 import inspect
+import random
 import socket
 import textwrap
 
@@ -37,8 +38,12 @@ def exact(vocabulary):
 def test_counts_are_tiktokens_own(exact, vocabulary, monkeypatch):
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(vocabulary.parent))
     reference = tiktoken.Encoding(**o200k_base())
-    for text in SAMPLES.values():
-        assert exact.count(text[:16_000]) == len(reference.encode(text[:16_000]))
+    # We count word by word, which must hold for any mix of white space.
+    pieces = [" ", " ", "\n", "\r\n", "\t", "/", ".", "'s", "12", "Cart", "字", "\xa0", "\x1c"]
+    chance = random.Random(7)
+    mixed = ["".join(chance.choices(pieces, k=chance.randrange(12))) for _ in range(3000)]
+    for text in [*SAMPLES.values(), *mixed]:
+        assert exact.count(text[:16_000]) == len(reference.encode(text[:16_000])), repr(text)
 
 
 @pytest.mark.parametrize("text", [" " * 1_000_000, "<|endoftext|>", "\ud800"], ids=range(3))
