@@ -19,7 +19,7 @@ from sessionmemd.extract.item import AGENT_KINDS, USER_KINDS, Item
 from sessionmemd.extract.sentences import size_of
 
 # A pool that passes the first size is cut back to the second.
-_POOL_BYTES = 160_000
+_POOL_BYTES = 130_000
 _PRUNED_BYTES = 80_000
 # What an item takes in the state beside its text, and in the notes.
 _STORED_OVERHEAD = 60
@@ -97,43 +97,46 @@ def by_worth(items: Sequence[Item], room: int) -> Iterator[Item]:
 
     Of each kind that is the agent's, only the gists of replies come after `room` bytes of them.
     """
-    words = [words_of(f"{item.text} {item.lead}".rstrip()) for item in items]
+    words = [words_of(f"{item.text} {item.lead}" if item.lead else item.text) for item in items]
     weights = word_weights(words)
+    weight = weights.__getitem__
     factors = _factors(items, words)
     sizes = [size_of(item.text) + size_of(item.lead) + _overhead(item) for item in items]
     siblings = defaultdict(list)
     for number, item in enumerate(items):
         siblings[item.source].append(number)
+    # What each item's words weighed when it was last weighed. They can only have lost since.
+    sums = [sum(map(weight, found)) for found in words]
 
     def entry(number: int) -> tuple[float, int]:
-        worth = sum(map(weights.__getitem__, words[number])) * factors[number] / sizes[number]
-        return -worth, -number
+        return -sums[number] * factors[number] / sizes[number], -number
 
     # An item that still leads when it is weighed again is the best, or close to it.
-    heap = [entry(number) for number in range(len(items))]
+    heap = list(map(entry, range(len(items))))
     heapq.heapify(heap)
     taken = set()
-    filled: Counter[str] = Counter()
+    left = dict.fromkeys(AGENT_KINDS, room)
     while heap:
         number = -heapq.heappop(heap)[1]
-        kind = items[number].kind
-        is_crowded = kind in AGENT_KINDS and filled[kind] > room and not items[number].is_gist
-        if number in taken or is_crowded:
+        item = items[number]
+        if number in taken or (left.get(item.kind, 0) < 0 and not item.is_gist):
             continue
-        fresh = entry(number)
-        if heap and fresh[0] > heap[0][0] * _CLOSE_ENOUGH:
+        sums[number] = sum(map(weight, words[number]))
+        if heap and (fresh := entry(number))[0] > heap[0][0] * _CLOSE_ENOUGH:
             heapq.heappush(heap, fresh)
             continue
         taken.add(number)
-        filled[kind] += size_of(items[number].text)
+        if item.kind in left:
+            left[item.kind] -= size_of(item.text)
         for word in words[number]:
-            weights[word] *= _COVERED if weights[word] > _SPENT else 1
+            if weights[word] > _SPENT:
+                weights[word] *= _COVERED
         # The line and the citation of its entry are paid for, so the others from it get cheaper.
-        for sibling in siblings.pop(items[number].source, ()):
+        for sibling in siblings.pop(item.source, ()):
             if sibling != number:
                 sizes[sibling] -= _overhead(items[sibling]) - _LATER_OVERHEAD
                 heapq.heappush(heap, entry(sibling))
-        yield items[number]
+        yield item
 
 
 def best_within(items: list[Item], best: list[Item], size: int) -> list[Item]:
@@ -183,7 +186,7 @@ def word_weights(words: Sequence[tuple[str, ...]]) -> dict[str, float]:
 
 
 def _factors(items: Sequence[Item], words: Sequence[tuple[str, ...]]) -> list[float]:
-    openings = Counter(found[:3] for found in words)
+    openings = Counter([found[:3] for found in words])
     now = max((item.clock for item in items), default=0) + 1
     # Where a great many requests were carried out, most of them were small steps.
     requests = len({item.turn for item in items if item.kind == "report"})
@@ -192,7 +195,8 @@ def _factors(items: Sequence[Item], words: Sequence[tuple[str, ...]]) -> list[fl
     for item, found in zip(items, words, strict=True):
         factor = item.weight * (1 + _RECENCY * (item.clock / now) ** 2)
         # Many sentences that open alike are routine: "Write a poem about …".
-        factor *= min(1, _FORMULA_REPEATS / openings[found[:3]]) ** 0.5
+        if (alike := openings[found[:3]]) > _FORMULA_REPEATS:
+            factor *= (_FORMULA_REPEATS / alike) ** 0.5
         factor *= request_share if item.kind == "request" else 1
         factors.append(factor * (_SPECIFIC if _DIGIT.search(item.text) else 1))
     return factors

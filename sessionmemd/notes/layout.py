@@ -33,6 +33,8 @@ _MODEL_ITEM_CHARS = 600
 # After so many items in a row that did not fit, the page is full.
 _MISSES = 40
 _PASSES = 2
+# A section with less room than this is full.
+_FEWEST_TOKENS = 2
 _REMEMBERED_PIECES = 8192
 # More characters than any tokenizer packs into a token of prose.
 _CHARS_PER_TOKEN = 16
@@ -163,12 +165,14 @@ class _Page:
         for_names = size * _NAMES_SHARE - listed
         misses, shown = 0, {self.parts[name][number].item for name, number in self.taken}
         for _, name, number in self._queue:
+            if left_in[name] < _FEWEST_TOKENS or (name, number) in self.taken:
+                continue
             part = self.parts[name][number]
             text, is_name = part.item.text, part.item.kind == "name"
-            fits = min(left, left_in[name], for_names if is_name else left)
-            if fits * _PROSE_CHARS_PER_TOKEN < len(text) or (name, number) in self.taken:
-                continue
             if is_name and name == "system" and text in said:
+                continue
+            fits = min(left, left_in[name], for_names if is_name else left)
+            if fits * _PROSE_CHARS_PER_TOKEN < len(text):
                 continue
             if part.needs and part.needs not in shown:
                 continue

@@ -15,6 +15,8 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import compress
+from operator import not_
 from pathlib import Path
 
 import tiktoken
@@ -27,7 +29,9 @@ _FETCHED_NAME = "o200k_base.tiktoken"
 _PIECE = 16 * 1024
 # No token reaches across the start of a run of white space that begins with a space.
 _BETWEEN_TOKENS = re.compile(r" (?<=\S )")
-_REMEMBERED_WORDS, _LONGEST_WORD = 20_000, 64
+_REMEMBERED_WORDS, _WORDWISE_CHARS = 20_000, 100_000
+# The tokens of a word with a space before it, by its hash, so that no erased word is held.
+_word_counts: dict[int, int] = {}
 
 # How o200k_base splits text into words. tiktoken hands this out only along with a download.
 _LEAD = r"[^\r\n\p{L}\p{N}]?"
@@ -126,29 +130,24 @@ def _load_encoding(file: Path) -> tiktoken.Encoding:
 
 
 def _count_exactly(file: Path, text: str) -> int:
+    """Count word by word, as looking a word up is faster than encoding it."""
+    encoding = _load_encoding(file)
+    if len(text) > _WORDWISE_CHARS:
+        return _count_whole(encoding, text)
     first, *words = _BETWEEN_TOKENS.split(text)
-    counts = _word_counts(file)
-    return counts.count(first) + sum(map(counts.__getitem__, words))
+    counts = list(map(_word_counts.get, map(hash, words)))
+    total = _count_whole(encoding, first) + sum(filter(None, counts))
+    if len(_word_counts) > _REMEMBERED_WORDS:
+        _word_counts.clear()
+    for word in compress(words, map(not_, counts)):
+        count = _word_counts.get(hash(word)) or _count_whole(encoding, f" {word}")
+        _word_counts[hash(word)] = count
+        total += count
+    return total
 
 
-class _WordCounts(dict[str, int]):
-    """The tokens of each word with a space before it. Looking one up is faster than encoding it."""
-
-    def __init__(self, file: Path) -> None:
-        self._encode = _load_encoding(file).encode_ordinary
-
-    def __missing__(self, word: str) -> int:
-        if len(self) >= _REMEMBERED_WORDS:
-            self.clear()
-        count = self.count(f" {word}")
-        if len(word) <= _LONGEST_WORD:
-            self[word] = count
-        return count
-
-    def count(self, text: str) -> int:
-        if len(text) <= _PIECE:
-            return len(self._encode(text))
-        return sum(len(self._encode(text[n : n + _PIECE])) for n in range(0, len(text), _PIECE))
-
-
-_word_counts = cache(_WordCounts)
+def _count_whole(encoding: tiktoken.Encoding, text: str) -> int:
+    total = 0
+    for start in range(0, len(text), _PIECE):
+        total += len(encoding.encode_ordinary(text[start : start + _PIECE]))
+    return total

@@ -4,6 +4,7 @@ Each reader must say what to `hide`. What it derives from masked messages can ho
 """
 
 import contextlib
+import functools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
@@ -32,6 +33,7 @@ _TAIL_SLACK = 64
 _CALL_REACH = 16
 _CALL_BYTES = 64 * 1024
 _SAYING_KINDS = SPEAKING_KINDS | {Kind.COMPACTION}
+_REMEMBERED_ENTRIES, _REMEMBERED_BYTES = 256, 32 * 1024
 
 
 def messages_at(
@@ -55,7 +57,7 @@ def readings_at(
         if own_calls is None:
             own_calls = _own_calls_before(reader, position)
         text = entry_at(reader, position, edits)
-        message = interpret_entry(text) if text else None
+        message = _interpret_recent(text) if text else None
         if message is None:
             continue
         if message.id != reader.tree.ids[position]:
@@ -91,6 +93,17 @@ def interpret_entry(entry: bytes) -> Message | None:
     return read_entry(as_fields(read_value(entry)))
 
 
+def _interpret_recent(entry: bytes) -> Message | None:
+    """A worker reads a new entry for the index, for its secrets and for the notes, in short order.
+
+    Workers end when anything is erased, and what they remember goes with them.
+    """
+    return (_remembered if len(entry) <= _REMEMBERED_BYTES else interpret_entry)(entry)
+
+
+_remembered = functools.lru_cache(_REMEMBERED_ENTRIES)(interpret_entry)
+
+
 def said_at(
     reader: Reader, position: int, edits: Mapping[int, int], hide: Filter
 ) -> Message | None:
@@ -105,7 +118,7 @@ def said_at(
 def secrets_at(reader: Reader, position: int) -> set[str]:
     """Return the secrets that one entry gives away."""
     tree, text = reader.tree, entry_at(reader, position, {})
-    said = [interpret_entry(text)] if text else []
+    said = [_interpret_recent(text)] if text else []
     if tree.kinds[position] == Kind.COMPACTION:
         with contextlib.suppress(NeedsRepair):
             said += [interpret("", each, EXACT) for each in said_only_in_tail(reader, position)]
