@@ -1,7 +1,7 @@
 """Orders the quotations of all a project's sessions, and finds what was said after each line."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -89,34 +89,29 @@ def distinct(best_first: list[Line], shown: list[Line]) -> list[Line]:
 class LaterWords:
     """The user's statements, filed by their words: comparing every pair would be too slow."""
 
-    def __init__(self, newest_first: Iterable[Line]) -> None:
-        self._filed: defaultdict[str, list[Line]] = defaultdict(list)
-        for line in newest_first:
+    def __init__(self, newest_first: list[Line]) -> None:
+        self._lines = newest_first
+        self._filed: defaultdict[str, list[int]] = defaultdict(list)
+        for number, line in enumerate(newest_first):
             for word in line.subject.words:
                 if len(self._filed[word]) < _PER_WORD:
-                    self._filed[word].append(line)
+                    self._filed[word].append(number)
 
     def on(self, earlier: Line) -> tuple[Memory, ...]:
         """Return the closest of the statements that bear on the line, and the latest."""
         if not self._filed:
             return ()
-        subject = earlier.subject
+        subject, moment = earlier.subject, earlier.moment
         is_firm = earlier.memory.by != "quote" or earlier.memory.kind == "rule"
-        after = self._after(earlier, subject)
-        found = [line for line in after if line.subject.bears_on(subject, is_firm=is_firm)]
-        if not found:
-            return ()
-        found.sort(key=lambda line: line.moment, reverse=True)
-        closest = max(found, key=lambda line: len(line.subject.words & subject.words))
-        return (closest.memory,) if closest is found[0] else (closest.memory, found[0].memory)
-
-    def _after(self, earlier: Line, subject: Subject) -> Iterator[Line]:
-        """The sentences of one message were said together, and none revokes another."""
-        seen, moment = {earlier.memory.id}, earlier.moment
-        for word in sorted(subject.words):
-            for line in self._filed.get(word, ()):
-                if line.moment <= moment:
-                    break
-                if line.memory.id not in seen:
-                    seen.add(line.memory.id)
-                    yield line
+        found: list[Memory] = []
+        most = 0
+        for number in sorted(set().union(*(self._filed.get(word, ()) for word in subject.words))):
+            line = self._lines[number]
+            # The sentences of one message were said together, and none revokes another.
+            if line.moment <= moment or most == len(subject.words):
+                break
+            shared = len(line.subject.words & subject.words)
+            is_closer = shared > most and line.memory.id != earlier.memory.id
+            if is_closer and line.subject.bears_on(subject, is_firm=is_firm):
+                found, most = [line.memory, *found[-1:]], shared
+        return tuple(found)
