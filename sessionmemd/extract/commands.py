@@ -38,7 +38,7 @@ _PROBE = re.compile(r"\b(?:python3?|node|tsx|bun|ruby|perl) -[ce]? ")
 # Nor does it change anything for good.
 _RECIPE = re.compile(
     r"(?!.*(?:[ =]~?/|\w\.\w{1,4}\b|[`<>$\"']))(?=.{3,80}$)"
-    r"(?!.*\b(?:version$|deploy|publish|release$|migrate))"
+    r"(?!.*\b(?:version|deploy|publish|release$|migrate))"
     r".*(?:(?<!la)test|lint|check|build|make|run|vet|tsc|clippy|fmt|format|verify)"
 )
 # Something is lacking or forbidden. That is seldom the fault of the code that was just written.

@@ -141,11 +141,9 @@ def cues_of(item: Item) -> frozenset[str]:
     return frozenset(found.union(name for name, has in shapes.items() if has))
 
 
-def stands_alone(item: Item, last_edit: int) -> bool:
-    """`last_edit` is the clock of its session's. What was found before that may be mended since."""
-    if item.kind in USER_KINDS:
-        return not _LEANING.match(classify.unquoted(item.text))
-    return item.kind == "report" or item.clock > last_edit
+def leans(item: Item) -> bool:
+    """Say whether it points at something that was said before it."""
+    return bool(_LEANING.match(classify.unquoted(item.text)))
 
 
 def is_plain(item: Item, cues: frozenset[str]) -> bool:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from sessionmem.protocol.replies import MemoryKind
 from sessionmemd.extract.item import USER_KINDS, Item
-from sessionmemd.extract.lasting import MODELS, cues_of, is_plain, is_quotable, stands_alone
+from sessionmemd.extract.lasting import MODELS, cues_of, is_plain, is_quotable, leans
 from sessionmemd.extract.rank import without_repeats
 from sessionmemd.extract.sentences import clip
 from sessionmemd.extract.state import ExtractorState
@@ -15,7 +15,8 @@ from sessionmemd.memory.ending import tell_ending
 from sessionmemd.memory.quote import Quote
 
 # The most that a session gives of each.
-_RULES, _LIKELY, _LATEST, _FINDINGS, _RECEIPTS, _COMMANDS, _COMMITS = 150, 40, 30, 6, 3, 12, 2
+_RULES, _TOLD, _GUESSES, _LATEST = 150, 40, 3, 30
+_FINDINGS, _RECEIPTS, _COMMANDS, _COMMITS = 6, 3, 12, 2
 _SUBJECT_BYTES = 80
 # Errors that open alike are the same, whatever path or number follows.
 _ERROR_CHARS = 48
@@ -42,12 +43,10 @@ def take_away(state: ExtractorState) -> Takeaways:
     items = [item for item in reversed(without_repeats(state.pool.items)) if item.source]
     commands, cwd = state.activity.commands, state.activity.names.cwd
     rules = [_quote(item, "rule") for item in items if item.kind == "rule"]
+    quotable = [item for item in items if is_quotable(item)]
+    users = _told([item for item in quotable if item.kind in USER_KINDS])
     last_edit = max(state.activity.edits.values(), default=0)
-    said = [_weighed(item, last_edit) for item in items if is_quotable(item)]
-    likely = sorted(said, key=lambda quote: (not quote.is_likely, -quote.odds))
-    # The user's latest words may revoke something, however little they are worth alone.
-    users = [q for q in likely if q.is_users][:_LIKELY] + [q for q in said if q.is_users][:_LATEST]
-    findings = [quote for quote in likely if not quote.is_users][:_FINDINGS]
+    findings = _found([item for item in quotable if item.kind not in USER_KINDS], last_edit)
     obstacles = [_obstacle(item) for item in commands.obstacles if item.source]
     # What an agent pinned is shown as a pin, and must go when that is forgotten.
     booked = [item for item in items if item.kind == "receipt" and "remember(" not in item.text]
@@ -63,7 +62,7 @@ def take_away(state: ExtractorState) -> Takeaways:
     from_tools = obstacles + recipes[:_COMMANDS]
     outcome = " ".join(_outcome(items))
     return Takeaways(
-        [*rules[:_RULES], *dict.fromkeys(users), *findings, *receipts, *from_tools],
+        [*rules[:_RULES], *users, *findings, *receipts, *from_tools],
         ending=[] if state.by_script else tell_ending(state),
         outcome=outcome,
         failing=failing,
@@ -72,13 +71,31 @@ def take_away(state: ExtractorState) -> Takeaways:
     )
 
 
-def _weighed(item: Item, last_edit: int) -> Quote:
-    cues, speaker = cues_of(item), "user" if item.kind in USER_KINDS else "agent"
-    odds, is_alone = MODELS[speaker].odds(cues), stands_alone(item, last_edit)
-    if speaker == "agent":
-        return _quote(item, "trap", is_alone and odds >= _LEAST_AGENTS_ODDS, odds)
-    is_likely = is_alone and (odds >= _LEAST_USERS_ODDS or is_plain(item, cues))
-    return _quote(item, "fact" if item.kind == "fact" else "decision", is_likely, odds)
+def _told(newest_first: list[Item]) -> list[Quote]:
+    """Most of what sounds lasting is the task's own detail, so a session gives few such guesses."""
+    cues = {item: cues_of(item) for item in newest_first}
+    odds = {item: MODELS["user"].odds(cues[item]) for item in newest_first}
+    best = sorted(newest_first, key=lambda item: -odds[item])
+    alone = [item for item in best if not leans(item)]
+    plain = [item for item in alone if is_plain(item, cues[item])]
+    guesses = [i for i in alone if odds[i] >= _LEAST_USERS_ODDS and not is_plain(i, cues[i])]
+    likely = dict.fromkeys(plain + guesses[:_GUESSES])
+    # The others may be habits, and the latest may revoke something.
+    kept = dict.fromkeys([*(likely | dict.fromkeys(best))][:_TOLD] + newest_first[:_LATEST])
+    return [
+        _quote(item, "fact" if item.kind == "fact" else "decision", item in likely, odds[item])
+        for item in kept
+    ]
+
+
+def _found(items: list[Item], last_edit: int) -> list[Quote]:
+    """What was found before the session's last edit may since be mended, unless it recurs."""
+    quotes = []
+    for item in items:
+        odds = MODELS["agent"].odds(cues_of(item))
+        holds = item.kind == "report" or item.clock > last_edit
+        quotes.append(_quote(item, "trap", holds and odds >= _LEAST_AGENTS_ODDS, odds))
+    return sorted(quotes, key=lambda quote: (not quote.is_likely, -quote.odds))[:_FINDINGS]
 
 
 def _obstacle(item: Item) -> Quote:

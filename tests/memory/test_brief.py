@@ -256,3 +256,15 @@ def test_loading_a_skill_does_not_make_a_diagnosis_the_report_of_a_change(shop):
     skill, edit = called("read", path="/skills/hooks/SKILL.md"), called("edit", path="a.py")
     shop.converse("Why?", skill, assistant(found), "Mend it.", edit, assistant("Done."))
     assert found not in shop.brief()
+
+
+def test_one_long_task_does_not_fill_the_brief_with_its_details(shop):
+    parts = ["header", "footer", "sidebar", "dialog", "banner", "tooltip"]
+    colours = ["red", "wide", "sticky", "modal", "hidden", "delayed"]
+    wishes = [
+        f"The {part} should be {look} I guess." for part, look in zip(parts, colours, strict=True)
+    ]
+    facts = [f"The {part} service runs on {7000 + n}." for n, part in enumerate(parts[:4])]
+    shop.converse(*(each for said in wishes + facts for each in (said, assistant("Done."))), "Bye")
+    told = " ".join(shop.section("has told"))
+    assert (sum(wish in told for wish in wishes), sum(fact in told for fact in facts)) == (3, 4)
