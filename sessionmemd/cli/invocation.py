@@ -5,11 +5,11 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
+from msgspec import Struct
 
 from sessionmem import Client, SessionMemError
 from sessionmem.places import absolute_path, default_socket
@@ -30,8 +30,7 @@ socket_option = click.option(
 )
 
 
-@dataclass(frozen=True)
-class Invocation:
+class Invocation(Struct, frozen=True):
     socket: Path | None
     client: Client
     out: Terminal

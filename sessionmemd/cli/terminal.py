@@ -24,8 +24,9 @@ Span: TypeAlias = str | tuple[str, str]
 
 # DEL and C1, the direction controls, the line separators, and halves of surrogate pairs.
 _BEYOND_C0 = r"\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
-_CONTROLS = re.compile(rf"[\x00-\x08\x0a-\x1f{_BEYOND_C0}]")
-_CONTROLS_IN_JSON = re.compile(f"[{_BEYOND_C0}]")
+# They are compiled only once they are needed, which takes longer than printing a page.
+_CONTROLS = rf"[\x00-\x08\x0a-\x1f{_BEYOND_C0}]"
+_CONTROLS_IN_JSON = f"[{_BEYOND_C0}]"
 _ASCII_GLYPHS = str.maketrans("●○◆│├└─┊→←…·█▉▊▋▌▍▎▏", "*o#|+`-:><~-#####|||")
 _NARROWEST_TEXT = 20
 _GAP = "  "
@@ -35,7 +36,9 @@ _OVERRIDES = ("FORCE_COLOR", "TTY_COMPATIBLE")
 
 def plain(text: str) -> str:
     """Return `text` as one line that a terminal can only display."""
-    return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
+    if text.isprintable():
+        return text
+    return re.sub(_CONTROLS, lambda control: ascii(control[0])[1:-1], text)
 
 
 def split_lines(text: str) -> list[str]:
@@ -150,7 +153,7 @@ def remark(message: str, style: str = "dim") -> None:
 
 def _harmless_json(text: bytes) -> bytes:
     """Return the same JSON value, with the controls that JSON allows in a string escaped."""
-    escaped = _CONTROLS_IN_JSON.sub(lambda control: f"\\u{ord(control[0]):04x}", text.decode())
+    escaped = re.sub(_CONTROLS_IN_JSON, lambda found: f"\\u{ord(found[0]):04x}", text.decode())
     return escaped.replace("\r", "").encode()
 
 

@@ -7,12 +7,14 @@ sessions are indexed again. So the number of shards bounds what an erasure costs
 import contextlib
 import os
 import zlib
+from collections import defaultdict
 from collections.abc import AsyncIterator, Collection
 from pathlib import Path
 
 import anyio
 import anyio.to_thread
 import structlog
+from msgspec import Struct
 
 from sessionmemd import system
 from sessionmemd.search.batches import Rows
@@ -32,6 +34,18 @@ def shard_of(name: str) -> int:
     return zlib.crc32(name.encode()) % SHARDS
 
 
+class Extent(Struct, frozen=True):
+    """Some sessions of one shard: their keys in rising order, and how many pieces they have."""
+
+    keys: list[int]
+    pieces: int
+
+    @classmethod
+    def of(cls, sessions: Collection[Indexed]) -> "Extent":
+        pieces = sum(each.counts.spoken + each.counts.output for each in sessions)
+        return cls(sorted(each.key for each in sessions), pieces)
+
+
 class Index:
     """Shards are read on the event loop and written in a thread, so each has a lock.
 
@@ -42,6 +56,7 @@ class Index:
         self.shards = [Shard(folder / f"shard-{number:02}.db", syncs) for number in range(SHARDS)]
         self.sessions: list[dict[str, Indexed]] = [{} for _ in range(SHARDS)]
         self.by_key: dict[int, Indexed] = {}
+        self._extents: dict[int, Extent] = {}
         self._folder = folder
         self._syncs = syncs
         self._unopened = set(range(SHARDS))
@@ -80,6 +95,18 @@ class Index:
     def get(self, name: str) -> Indexed | None:
         return self.sessions[shard_of(name)].get(name)
 
+    def extents(self, sessions: Collection[Indexed] | None) -> dict[Shard, Extent]:
+        """Return the shards that hold any of these sessions. None stands for all."""
+        if sessions is None:
+            for number, held in enumerate(self.sessions):
+                if held and number not in self._extents:
+                    self._extents[number] = Extent.of(held.values())
+            return {self.shards[number]: extent for number, extent in self._extents.items()}
+        by_shard = defaultdict(list)
+        for session in sessions:
+            by_shard[self.shards[session.key % SHARDS]].append(session)
+        return {shard: Extent.of(chosen) for shard, chosen in by_shard.items()}
+
     def new_key(self, name: str, started: float, taken: Collection[int]) -> int:
         """Keys rise with time, so that the newest matches of a common word are read first."""
         key = min(max(int(started // 3600), 0), _LAST_HOUR) * SHARDS + shard_of(name)
@@ -103,6 +130,7 @@ class Index:
         for session in self.sessions[number].values():
             del self.by_key[session.key]
         self.sessions[number] = {}
+        self._extents.pop(number, None)
         self._unopened.discard(number)
         self.shards[number].remove()
 
@@ -116,6 +144,7 @@ class Index:
 
     def _enter(self, session: Indexed) -> None:
         self.sessions[session.key % SHARDS][session.name] = self.by_key[session.key] = session
+        self._extents.pop(session.key % SHARDS, None)
 
     def _sync_folder(self) -> None:
         with contextlib.suppress(FileNotFoundError):

@@ -6,13 +6,13 @@ the words, or by the query's phrase.
 """
 
 import math
-from collections import defaultdict
+from bisect import bisect_left
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from sessionmemd.search.index import SHARDS, Index
+from sessionmemd.search.index import Index
 from sessionmemd.search.piece import KEY_SHIFT
 from sessionmemd.search.query import Query, Spelling, Word, file_name_in, read_words
 from sessionmemd.search.shard import Indexed, Only, Shard, Table
@@ -57,11 +57,9 @@ class Matcher:
         self._only = only
         self._pacer = Pacer()
         self._is_narrowed = sessions is not None
-        self._keys: dict[Shard, list[int]] = defaultdict(list)
-        self._pieces = 0
-        for session in index.by_key.values() if sessions is None else sessions:
-            self._keys[index.shards[session.key % SHARDS]].append(session.key)
-            self._pieces += session.counts.spoken + session.counts.output
+        extents = index.extents(sessions)
+        self._keys = {shard: extent.keys for shard, extent in extents.items()}
+        self._pieces = sum(extent.pieces for extent in extents.values())
         shards = len(self._keys) or 1
         self._most = {table: max(most // shards, limit) for table, most in _MOST_MATCHES.items()}
 
@@ -103,7 +101,7 @@ class Matcher:
                     presence.count += len(ids)
                     continue
                 oldest = ids[-1] >> KEY_SHIFT
-                presence.count += most * len(keys) / sum(key >= oldest for key in keys)
+                presence.count += most * len(keys) / (len(keys) - bisect_left(keys, oldest))
                 presence.cut_short.add((shard, table))
                 if self._only != Only():
                     presence.pieces.update(self._match(shard, table, expression, self._only))

@@ -27,7 +27,7 @@ def test_a_command_imports_no_other_and_a_pipe_needs_no_rich(cli):
     _, log = cli.start("search", "word", env={"PYTHONVERBOSE": "1"}).communicate()
     modules = set(re.findall(r"^import '([\w.]+)'", log.decode(), re.MULTILINE))
     assert {name for name in modules if ".commands." in name} == {"sessionmemd.cli.commands.search"}
-    assert not modules & {"rich", "asyncio"}
+    assert not modules & {"rich", "asyncio", "hashlib", "dataclasses"}
 
 
 def test_the_manual_names_every_command_and_its_help_tells_of_every_option():

@@ -1,6 +1,5 @@
 """Names as the daemon takes them: of projects, and of sessions for other libraries' ids."""
 
-import hashlib
 import os
 import re
 from typing import TypeAlias, overload
@@ -39,4 +38,6 @@ def is_digested(name: str) -> bool:
 
 
 def digest(text: str) -> str:
+    import hashlib  # Loading OpenSSL would slow the start of every command.
+
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
