@@ -145,6 +145,7 @@ class Collector:
             with contextlib.suppress(OSError):
                 path = f"{session.folder}/{TAKEAWAYS}"
                 replace_unsynced(self._disk, path, msgspec.json.encode(saved))
+                del self._known[session.name]  # Most are made ahead, and never asked for.
 
     def _load(self, row: Row) -> _Saved | None:
         with contextlib.suppress(OSError, ValueError):
