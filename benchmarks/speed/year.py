@@ -72,10 +72,10 @@ def _measure_import(daemon: Daemon, label: str) -> Iterator[Row]:
         _run(daemon, "-m", "sessionmemd", "import")
         while not client.call("search", query="searchable")["complete"]:
             pass
+    _wait_until_idle(daemon)
     with parsing:
         parse_lines(files)
     yield from ours.against(parsing, f"{label} from files to searchable, against `json.loads`", 12)
-    _wait_until_idle(daemon)
     peak, bound = Figure([memory_of(daemon).peak], "MB"), Figure([MEMORY_BYTES], "MB")
     yield Row.within(f"The daemon's peak memory for {label}, against its bound", peak, bound, 1)
     index = sum(file.stat().st_size for file in (daemon.data_dir / "search").iterdir())
@@ -112,7 +112,7 @@ def _run(daemon: Daemon, *arguments: str) -> None:
 
 
 def _wait_until_idle(daemon: Daemon) -> None:
-    """Briefs are prepared after an import, which would count as the searches' work."""
+    """Briefs are prepared after an import, which would slow whatever is timed next."""
     before = 0.0
     while (now := _cpu_seconds_of(daemon)) - before > _IDLE_CPU_SECONDS:
         before = now
