@@ -25,7 +25,7 @@ from sessionmemd.search.index import SHARDS, Index, shard_of
 from sessionmemd.search.shard import Indexed, Spoilt
 from sessionmemd.sessions import folders
 from sessionmemd.sessions.catalog import SURVEYED_AT_ONCE, Catalog
-from sessionmemd.sessions.commits import Commit
+from sessionmemd.sessions.commits import Change, Commit
 from sessionmemd.sessions.erasures import Erasure
 from sessionmemd.sessions.registry import Registry
 from sessionmemd.sessions.session import NoSession
@@ -72,7 +72,10 @@ class _Lane:
     lost: set[str] = field(default_factory=set)
     removals: int = 0
     failure: tuple[int, Exception] | None = None
+    # A large new file is worth a round by itself, so nothing need gather.
+    has_enough: bool = False
     work: Wakeup = field(default_factory=Wakeup)
+    hurry: Wakeup = field(default_factory=Wakeup)
     awaited: list[str] = field(default_factory=list)
     queueing: anyio.CancelScope | None = None
 
@@ -94,7 +97,6 @@ class Indexer:
         self._rounds = anyio.Semaphore(AT_ONCE)
         # The sessions that each waiting search wants, or None for all.
         self._wanted: list[Container[str] | None] = []
-        self._hurry = Wakeup()
         self._progress = Wakeup()
         self._surveyed: float | None = None
         self._survey_is_due = Wakeup()
@@ -103,6 +105,11 @@ class Indexer:
     def on_commit(self, commit: Commit) -> None:
         """A write pays only for this note."""
         self._mark(commit.session)
+        size = commit.loaded.index.size if commit.loaded else 0
+        if commit.change is Change.REPLACED and size >= _ROUND_BYTES // 4:
+            lane = self._lanes[shard_of(commit.session)]
+            lane.has_enough = True
+            lane.hurry.fire()
 
     async def erase(self, erasure: Erasure) -> None:
         await self._remove({shard_of(name) for name in erasure.sessions})
@@ -204,7 +211,8 @@ class Indexer:
         while lane.behind.get(name, asked) < asked:
             if lane.failure and lane.failure[0] > asked:
                 raise lane.failure[1]
-            self._hurry.fire()
+            for each in self._lanes:
+                each.hurry.fire()
             await self._progress.wait()
 
     async def _check_shards(self) -> None:
@@ -242,10 +250,10 @@ class Indexer:
         while True:
             if not lane.behind:
                 await lane.work.wait()
-            if lane.failure or not (self._wanted or lane.awaited):
+            if lane.failure or not (self._wanted or lane.awaited or lane.has_enough):
                 with anyio.move_on_after(delay + lane.seconds_to_turn(delay)):
-                    await self._hurry.wait()
-            lane.failure = None
+                    await lane.hurry.wait()
+            lane.failure, lane.has_enough = None, False
             # What comes in meanwhile gathers for the next time.
             due = next(self._ticks)
             while not lane.failure and any(since < due for since in lane.behind.values()):
