@@ -57,8 +57,11 @@ class Subject(Struct, frozen=True, array_like=True, gc=False):
         found = _WORD.findall(UNSPACED.sub(" ", rest))
         numbers = frozenset(word for word in found if any(map(str.isdigit, word)))
         stems = Stemmer.Stemmer("english", 0).stemWords([w for w in found if w not in numbers])
-        words = frozenset([*stems, *words_of(" ".join(UNSPACED.findall(rest)))])
-        phrases = frozenset(map(" ".join, pairwise(stems)))
+        runs = UNSPACED.findall(rest)
+        words = frozenset([*stems, *words_of(" ".join(runs))])
+        # Without spaces, two words are about four characters.
+        fours = (run[start : start + 4] for run in runs for start in range(len(run) - 3))
+        phrases = frozenset([*map(" ".join, pairwise(stems)), *fours])
         return cls(words, phrases, numbers, bool(_DENIAL.search(text)), bool(_CHANGE.search(text)))
 
     def resembles(self, other: "Subject") -> bool:

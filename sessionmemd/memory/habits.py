@@ -50,17 +50,23 @@ def habits(newest_first: list[Line]) -> list[Line]:
         if not lines or worth(strongest := max(lines, key=worth)) < _LEAST_WORTH:
             break
         habit = strongest.subject.phrases & unspent
-        shared = [(line, line.subject.phrases & habit) for line in lines]
-        whole = (line for line, part in shared if weight(part) >= _NEARLY_ALL * weight(habit))
+        cases = _cases_of(habit, lines)
+        least = _NEARLY_ALL * max(weight(line.subject.phrases & habit) for line in cases)
+        whole = (line for line in cases if weight(line.subject.phrases & habit) >= least)
         best = max(whole, key=lambda line: (line.odds, worth(line)))
-        # Phrases that recur, but never together, are only the project's vocabulary.
-        cases = (line.sessions for line, part in shared if len(part) >= min(2, len(habit)))
-        count = len(set().union(*cases))
+        count = len(set().union(*(line.sessions for line in cases)))
         is_new = not any(best.subject.resembles(other.subject) for other in found)
         if is_new and count >= _FEWEST_SESSIONS:
             found.append(structs.replace(best, remark=f"alike in at least {count} sessions"))
         unspent -= habit | best.subject.phrases
     return found
+
+
+def _cases_of(habit: frozenset[str], lines: list[Line]) -> list[Line]:
+    """Phrases that never come together are only vocabulary, and "don't" is not "do"."""
+    alike = [line for line in lines if len(line.subject.phrases & habit) >= min(2, len(habit))]
+    sides = ([line for line in alike if line.subject.denies == side] for side in (False, True))
+    return max(sides, key=lambda side: sum(len(line.sessions) for line in side))
 
 
 def recurring_errors(lines: list[Line]) -> list[Line]:

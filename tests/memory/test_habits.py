@@ -8,8 +8,13 @@ from tests.support.entries import assistant
 REQUESTS = {
     "en": ["Fix the cart", "Add a coupon", "Rename the till"],
     "fi": ["Korjaa kori", "Lisää kuponki", "Nimeä kassa"],
+    "zh": ["修复购物车", "添加优惠券", "重命名收银台"],
 }
-HABITS = {"en": "then bump the changelog date", "fi": "päivitä sitten muutosloki huolella"}
+HABITS = {
+    "en": "then bump the changelog date",
+    "fi": "päivitä sitten muutosloki huolella",
+    "zh": "然后更新变更日志",
+}
 
 
 def ask_thrice(shop, language="en"):
@@ -50,9 +55,8 @@ def test_a_forgotten_habit_does_not_come_back_in_other_words(shop):
 def test_a_habit_that_was_taken_back_does_not_stand_alone(shop):
     ask_thrice(shop)
     shop.converse("No need to bump the changelog date any more.", assistant("Noted."))
-    told = [line for line in shop.brief().splitlines() if "changelog date" in line]
-    assert told
-    assert all("No need to bump" in line for line in told)
+    [line] = shop.section("again and again")
+    assert "(alike in at least 3 sessions) Later: “No need to bump" in line
 
 
 def test_a_finding_that_recurs_is_told_though_edits_followed(shop):

@@ -16,7 +16,7 @@ _STRING = r'"(?:[^"\\]|\\.)*+"'
 _TOOL = re.compile(r"\btools\.(\w+)")
 # A call that the script's first statement waits for, and so surely makes.
 _PLAIN_CALL = re.compile(
-    r"\s*(?://.*\s*)?(?:(?:const|let) \w+ ?= ?|text\()?await "
+    r"\s*+(?://.*+\s*+)?(?:(?:const|let) \w+ ?= ?|text\()?await "
     r"tools\.(exec_command|write_stdin|update_plan)"
     rf"\((\{{(?:{_STRING}|[^\"()])*+)\)"
 )
