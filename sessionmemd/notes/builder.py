@@ -12,7 +12,7 @@ from msgspec import Raw, Struct, structs
 from sessionmemd.extract.state import UnreadableState
 from sessionmemd.formats import Message
 from sessionmemd.formats.fields import text_field
-from sessionmemd.masking import Masker
+from sessionmemd.masking import EXACT, Masker
 from sessionmemd.notes.checkpoints import (
     Checkpoint,
     ModelNotes,
@@ -28,6 +28,7 @@ from sessionmemd.transcript.context import find_edits
 from sessionmemd.transcript.conversation import interpret, messages_at, said_only_in_tail
 from sessionmemd.transcript.envelope import MESSAGE_KINDS, Kind, read_value
 from sessionmemd.transcript.reader import Reader
+from sessionmemd.transcript.secrets import filtered
 from sessionmemd.transcript.tree import NO_ENTRY, Mark
 from sessionmemd.workers.pool import Job, Workers
 
@@ -221,11 +222,11 @@ async def read_piece(view: View, after: int, end: int, leaf: int, size: int) -> 
 
 def read_span(reader: Reader, span: Span) -> Piece:
     piece = Piece(span.end, forgotten=span.forgotten)
-    for position, message in messages_at(reader, span.positions, span.edits, span.masker):
+    for position, message in messages_at(reader, span.positions, span.edits, EXACT):
         if message.id in span.forgotten:
             continue
         if reader.tree.kinds[position] != Kind.COMPACTION:
-            piece.messages.append(message)
+            piece.messages.append(filtered(message, span.masker))
         elif position not in span.edits:
             tail = said_only_in_tail(reader, position)
             piece.messages += [interpret(message.id, text, span.masker) for text in tail]

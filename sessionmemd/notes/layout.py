@@ -33,6 +33,8 @@ _MODEL_ITEM_CHARS = 600
 # After so many items in a row that did not fit, the page is full.
 _MISSES = 40
 _PASSES = 2
+# More than two texts can gain by being joined.
+_JOINT_TOKENS = 48
 # A section with less room than this is full.
 _FEWEST_TOKENS = 2
 _REMEMBERED_PIECES = 8192
@@ -100,6 +102,8 @@ def render(draft: Draft, template: Template, limits: Limits, counter: TokenCount
     for name in page.parts:
         while (excess := counter.count(page.body(name)) - limits.section_tokens) > 0:
             page.give_back(excess, name)
+    if page.size(counter) + _JOINT_TOKENS * len(template.variables) <= limits.max_tokens:
+        return page.text()
     while (excess := counter.count(text := page.text()) - limits.max_tokens) > 0:
         page.give_back(excess)
     return text
@@ -157,9 +161,7 @@ class _Page:
         said = self._drop_said_symbols()
         used = {name: counter.count(self.body(name)) for name in self.parts}
         left_in = {name: limits.section_tokens - used[name] for name in used}
-        # A section's heading may show only once it has a body.
-        frame = self.template.fill({TITLE: self.title} | {n: "-" * bool(used[n]) for n in used})
-        left = limits.max_tokens - counter.count(frame) - sum(used.values())
+        left = limits.max_tokens - self.size(counter)
         listed = sum(used.get(name, 0) for name in _LISTS)
         size = min(limits.max_tokens, max(_SHORT_NOTES, self._others * (1 + _NAMES_SHARE)))
         for_names = size * _NAMES_SHARE - listed
@@ -190,6 +192,13 @@ class _Page:
                 self._bodies.pop(name, None)
                 left, left_in[name] = left - tokens, left_in[name] - tokens
                 for_names -= tokens if is_name else 0
+
+    def size(self, counter: TokenCounter) -> int:
+        """Add up the sections and their frame, which comes close to counting the whole text."""
+        # A section's heading may show only once it has a body.
+        marks = {name: "-" * bool(self.body(name)) for name in self.parts}
+        bodies = (self.body(name) for name in self.template.variables if name != TITLE)
+        return sum(map(counter.count, [self.template.fill(marks | {TITLE: self.title}), *bodies]))
 
     def _drop_said_symbols(self) -> set[str]:
         """A name that another section shows needs no place in System. Return all such names."""

@@ -118,6 +118,8 @@ def said_at(
 def secrets_at(reader: Reader, position: int) -> set[str]:
     """Return the secrets that one entry gives away."""
     tree, text = reader.tree, entry_at(reader, position, {})
+    if text and tree.kinds[position] == Kind.COMPACTION and _is_our_compaction(text):
+        return set()
     said = [_interpret_recent(text)] if text else []
     if tree.kinds[position] == Kind.COMPACTION:
         with contextlib.suppress(NeedsRepair):
@@ -126,6 +128,13 @@ def secrets_at(reader: Reader, position: int) -> set[str]:
         target = tree.links[position]
         said.append(said_at(reader, target, {target: position}, EXACT))
     return {secret for message in said if message for secret in secrets_of(message)}
+
+
+def _is_our_compaction(entry: bytes) -> bool:
+    """Its summary was drawn from masked text, and so gives nothing away."""
+    members = jsontext.split_object(entry)
+    details = as_fields(read_value(members.get("details", b"")))
+    return "sessionmemd" in details and "retainedTail" not in members
 
 
 def said_only_in_tail(reader: Reader, compaction: int) -> list[bytes]:

@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.agents.user import User
 from tests.support.daemon import toml
+from tests.support.entries import compaction
 from tests.support.mcp_server import McpServer
 from tests.support.model_server import ModelServer
 from tests.support.records import SESSION, ClaudeLog
@@ -245,3 +246,10 @@ def test_a_redacted_secret_is_no_longer_known_and_the_others_stay_masked():
             client.redact(TOLD)
             assert TOLD not in client.session(NAME).secrets()
         assert_clean(user.run("show", NAME, "--full").stdout, shows="refused [masked]")
+
+
+def test_a_secret_that_only_another_programs_summary_labels_is_known(client):
+    chat = client.session("chat")
+    first = chat.append_message("user", f"Try {TOLD} at the ledger.")
+    chat.append(compaction(first, f"The ledger's password is {TOLD}", details={"readFiles": []}))
+    assert TOLD in chat.secrets()
