@@ -44,8 +44,8 @@ def read_details(reader: Reader, compaction: int) -> Fields:
     """Return what we noted in a compaction, which is nothing if it is someone else's."""
     if compaction == NO_ENTRY:
         return {}
-    details = jsontext.split_object(reader.entry(compaction)).get("details", b"")
-    return as_fields(as_fields(read_value(details)).get("sessionmemd"))
+    members = jsontext.split_object(reader.entry(compaction))
+    return as_fields(read_value(context.our_details(members)))
 
 
 def read_result(reader: Reader, position: int) -> Compaction:

@@ -125,13 +125,18 @@ def was_declined(result: ToolResult) -> bool:
     return result.is_error and _DECLINED.search(result.text, 0, _NAME_CHARS) is not None
 
 
+def decode_report(text: str) -> Fields:
+    """Return the fields of a command's report in JSON. Any other text has none."""
+    return as_fields(decode_object(text)) if len(text) <= _REPORT_CHARS else {}
+
+
 def read_result(call_id: str, text: str, failed: object) -> ToolResult:
     """Make a result; `failed` is None where the dialect does not say."""
     is_own = is_own_output(text)
     running = "".join(job.groups("")) if (job := _RUNNING.search(text, 0, _NAME_CHARS)) else ""
     if failed is not None:
         return ToolResult(call_id, text, bool(failed), is_own=is_own, running=running)
-    report = as_fields(decode_object(text)) if len(text) <= _REPORT_CHARS else {}
+    report = decode_report(text)
     status = as_fields(report.get("metadata")) or report
     failed = status.get("exit_code") or status.get("returncode") or report.get("error")
     printed = "\n".join(strings_in([report.get(key) for key in ("output", "stdout", "stderr")]))

@@ -147,11 +147,17 @@ def epoch_milliseconds(timestamp: object) -> int | None:
     return (moment - _EPOCH) // timedelta(milliseconds=1)
 
 
+def our_details(compaction: Mapping[str, bytes]) -> bytes:
+    """Return what we noted in a compaction, as JSON. Someone else's has nothing."""
+    return _member(compaction.get("details", b""), "sessionmemd")
+
+
 def _carried(compaction: Mapping[str, bytes]) -> list[bytes]:
-    value = compaction.get("details", b"")
-    for name in ("sessionmemd", "carried"):
-        value = jsontext.split_object(value).get(name, b"") if value.startswith(b"{") else b""
-    return _objects_in(value)
+    return _objects_in(_member(our_details(compaction), "carried"))
+
+
+def _member(value: bytes, name: str) -> bytes:
+    return jsontext.split_object(value).get(name, b"") if value.startswith(b"{") else b""
 
 
 def _objects_in(array: bytes) -> list[bytes]:

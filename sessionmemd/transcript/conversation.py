@@ -19,6 +19,7 @@ from sessionmemd.masking import EXACT, Filter
 from sessionmemd.transcript.context import (
     SPEAKING_KINDS,
     message_at,
+    our_details,
     retained_tail,
     summary_messages,
 )
@@ -133,8 +134,7 @@ def secrets_at(reader: Reader, position: int) -> set[str]:
 def _is_our_compaction(entry: bytes) -> bool:
     """Its summary was drawn from masked text, and so gives nothing away."""
     members = jsontext.split_object(entry)
-    details = as_fields(read_value(members.get("details", b"")))
-    return "sessionmemd" in details and "retainedTail" not in members
+    return bool(our_details(members)) and "retainedTail" not in members
 
 
 def said_only_in_tail(reader: Reader, compaction: int) -> list[bytes]:

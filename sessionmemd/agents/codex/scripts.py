@@ -8,10 +8,9 @@ import re
 from dataclasses import replace
 
 from sessionmemd.formats.fields import as_fields, decode_object, text_field
-from sessionmemd.formats.tools import ToolCall, ToolResult, is_own_tool, read_call
+from sessionmemd.formats.tools import ToolCall, ToolResult, decode_report, is_own_tool, read_call
 
 _SCRIPT_CHARS = 20_000
-_REPORT_CHARS = 2_000_000
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 _TOOL = re.compile(r"\btools\.(\w+)")
 # A call that the script's first statement waits for, and so surely makes.
@@ -44,8 +43,7 @@ def unwrap(result: ToolResult) -> ToolResult:
     if not (status := _STATUS.match(result.text, header.end())):
         printed = _PRINTED_SESSION.search(result.text[-40:])
         return replace(result, running=printed[1]) if printed else result
-    report = result.text[header.end() :]
-    fields = as_fields(decode_object(report)) if len(report) <= _REPORT_CHARS else {}
+    fields = decode_report(result.text[header.end() :])
     failed = status[1] not in (None, "0")
     text = text_field(fields, "output") if fields else result.text
     text = f"Exit code {status[1]}\n{text}" if failed else text
