@@ -97,7 +97,7 @@ def by_worth(items: Sequence[Item], room: int) -> Iterator[Item]:
 
     Of each kind that is the agent's, only the gists of replies come after `room` bytes of them.
     """
-    words = [words_of(f"{item.text} {item.lead}" if item.lead else item.text) for item in items]
+    words = [remembered_words(f"{i.text} {i.lead}" if i.lead else i.text) for i in items]
     weights = word_weights(words)
     weight = weights.__getitem__
     factors = _factors(items, words)
@@ -153,7 +153,7 @@ def best_within(items: list[Item], best: list[Item], size: int) -> list[Item]:
 def _by_own_worth(items: Sequence[Item]) -> list[Item]:
     """As `by_worth`, but weigh each item once, as if alone. It is cruder, and much faster."""
     items = without_repeats(items)
-    words = [words_of(item.text) for item in items]
+    words = [remembered_words(item.text) for item in items]
     weight = word_weights(words).__getitem__
     worths = [
         sum(map(weight, found)) * factor / (size_of(item.text) + _FIRST_OVERHEAD)
@@ -162,8 +162,6 @@ def _by_own_worth(items: Sequence[Item]) -> list[Item]:
     return [items[n] for n in sorted(range(len(items)), key=worths.__getitem__, reverse=True)]
 
 
-# A worker meets most of a session's items again at its next extraction.
-@functools.lru_cache(4096)
 def words_of(text: str) -> tuple[str, ...]:
     """Return the distinct stems of `text`, in order."""
     text = text.lower()
@@ -172,6 +170,11 @@ def words_of(text: str) -> tuple[str, ...]:
         pairs = [run[n : n + 2] for run in UNSPACED.findall(text) for n in range(len(run) - 1)]
         text = UNSPACED.sub(" ", text)
     return tuple(dict.fromkeys(pairs + _STEM.findall(text)))
+
+
+# A worker meets most of a session's items again at its next extraction. The daemon must not use
+# this, as it would go on holding words that were erased.
+remembered_words = functools.lru_cache(4096)(words_of)
 
 
 def word_weights(words: Sequence[tuple[str, ...]]) -> dict[str, float]:

@@ -7,7 +7,7 @@ from itertools import chain
 
 from sessionmemd.extract.answers import is_advice
 from sessionmemd.extract.item import AGENT_KINDS, USER_KINDS, Item
-from sessionmemd.extract.rank import words_of
+from sessionmemd.extract.rank import remembered_words
 from sessionmemd.extract.sentences import clip, size_of, split_line
 from sessionmemd.extract.state import ExtractorState
 
@@ -20,7 +20,7 @@ _FOLDERS = re.compile(r"(?<!\S)[@~`]?[\w./-]*/(?=[\w.-]+)")
 def choose_title(early: list[Item]) -> str:
     """Return the early sentence that has most of the conversation's own words, or ""."""
     said = [item for item in early if item.kind not in ("result", "receipt", "decision")]
-    every = Counter(chain.from_iterable(words_of(item.text) for item in said))
+    every = Counter(chain.from_iterable(remembered_words(item.text) for item in said))
     counts = Counter({word: count for word, count in every.items() if size_of(word) > 3})
     best, most = "", 0.0
     for item in said[:30]:
@@ -31,7 +31,7 @@ def choose_title(early: list[Item]) -> str:
             is_telling = size_of(item.text) > 30 and not is_advice(item.text)
             weight = is_telling * (1 if item.place == 0 and item.kind in AGENT_KINDS else 0.3)
         for number, text in enumerate(_titles_in(item.text) if weight else ()):
-            words = words_of(text)
+            words = remembered_words(text)
             worth = sum(min(counts[word], 8) ** 0.5 for word in words) * min(1, len(words) / 4) ** 2
             worth *= weight / (1 + later) ** 2 / (1 + 0.1 * (number + abs(item.place)))
             if worth > most:
