@@ -36,7 +36,9 @@ _PROMPT = re.compile(r"^(?:[$➜\u276f] |[^\s@]{1,100}+@\S.{0,300}[$%#] )", re.M
 # Two lines in a row that open with a key, as in YAML or a log, and the rest of their paragraph.
 _KEYED_LINES = re.compile(r"^(?:[ -]*[a-z][\w.-]*:(?: .*)?(?:\n|\Z)){2}(?:.+\n?)*", re.MULTILINE)
 # A name and a time on a line of their own head a message of a chat that was copied.
-_CHAT_HEAD = re.compile(r"^\w[^\n:]{0,50}\s\[?\d\d?:\d\d(?: ?[AP]M)?\]?$", re.MULTILINE)
+_CHAT_HEAD = re.compile(
+    r"^\w[^\n:]{0,50}(?:\s\[| — (?:\w+ at |[\d/]+,? )?)\d\d?:\d\d(?: ?[AP]M)?\]?$", re.MULTILINE
+)
 _TYPED_WORD = re.compile(r"(?<!\S)[^\W\d_]+(?:['\u2019]\w+)?[,.?!]?(?!\S)|[\u3040-\u9fff]")
 _TITLE = re.compile(r"\s*# +(?:Plan: *)?(?!Plan$)(.+)", re.MULTILINE)
 

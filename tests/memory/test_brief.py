@@ -268,3 +268,8 @@ def test_one_long_task_does_not_fill_the_brief_with_its_details(shop):
     shop.converse(*(each for said in wishes + facts for each in (said, assistant("Done."))), "Bye")
     told = " ".join(shop.section("has told"))
     assert (sum(wish in told for wish in wishes), sum(fact in told for fact in facts)) == (3, 4)
+
+
+def test_the_users_own_lines_that_end_in_a_time_are_no_chat(shop):
+    shop.converse("Standup is at 10:00\nThe freeze starts at 16:30\n\nAlways use pnpm.")
+    assert shop.rules() == ["Always use pnpm."]
