@@ -52,6 +52,8 @@ _DECLINED = re.compile(
     r"|User did not allow tool call"
 )
 _RUNNING = re.compile(r"running (?:with (?:session |(cell ))|in background with )ID:? (\w+)")
+# A result may repeat its command before it says that this is still running.
+_HEAD_CHARS = 3000
 _NAME_CHARS = 200
 
 
@@ -133,7 +135,7 @@ def decode_report(text: str) -> Fields:
 def read_result(call_id: str, text: str, failed: object) -> ToolResult:
     """Make a result; `failed` is None where the dialect does not say."""
     is_own = is_own_output(text)
-    running = "".join(job.groups("")) if (job := _RUNNING.search(text, 0, _NAME_CHARS)) else ""
+    running = "".join(job.groups("")) if (job := _RUNNING.search(text, 0, _HEAD_CHARS)) else ""
     if failed is not None:
         return ToolResult(call_id, text, bool(failed), is_own=is_own, running=running)
     report = decode_report(text)

@@ -259,3 +259,8 @@ def test_now_names_what_was_changed_after_the_last_commit(chat):
     work = [*tool("edit", path="a.py"), *committed, *tool("edit", path="b.py")]
     now = lines(take_notes(chat, user("Go"), *work, user("What is left?"))["Now"])
     assert "Changed earlier, after the last commit seen: b.py" in now
+
+
+def test_a_running_command_has_not_worked_however_long_its_results_head(chat):
+    printed = f"Command: {'cargo test ' * 30}\nProcess running with session ID 7\nOutput:"
+    assert take_notes(chat, *tool("exec_command", printed, cmd="cargo test"))["Commands"] == ""
