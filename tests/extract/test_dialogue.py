@@ -386,3 +386,27 @@ def test_a_no_that_declines_or_answers_is_no_objection(chat, ending, answer):
     reply = assistant(f"The watcher misses events when a folder is renamed.{ending}")
     notes = take_notes(chat, user("Why is it stale?"), reply, user(answer), user("Next"))["all"]
     assert "Agent: The watcher misses events" in notes
+
+
+def test_the_problem_that_a_plan_opens_with_is_not_shown_as_the_plan(chat):
+    plan = {
+        "plan": "## Context\nThe current default is terminal.\n## Steps\nMake JSON the default."
+    }
+    call = {"type": "tool_use", "id": "c", "name": "ExitPlanMode", "input": plan}
+    reply = {"type": "tool_result", "tool_use_id": "c", "content": "User has approved your plan."}
+    records = [
+        {"type": role, "uuid": role, "message": {"role": role, "content": [block]}}
+        for role, block in (("assistant", call), ("user", reply))
+    ]
+    records[1]["toolUseResult"] = plan
+    decisions = take_notes(chat, user("Change the report"), *map(message, records))["Decisions"]
+    assert "Its starting point: The current default is terminal." in decisions
+    assert "Make JSON the default." in decisions
+
+
+def test_as_you_suggest_comes_with_the_suggestion(chat):
+    advice = assistant("There are two ways. I suggest keeping the totals in SQLite.")
+    said = [user("Where do totals go?"), advice, user("Do as you suggest."), assistant("Done.")]
+    notes = take_notes(chat, *said, user("Now the footer."))
+    [line] = [line for line in lines(notes["Decisions"]) if "as you suggest" in line]
+    assert "keeping the totals in SQLite" in line

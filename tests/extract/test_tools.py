@@ -264,3 +264,10 @@ def test_now_names_what_was_changed_after_the_last_commit(chat):
 def test_a_running_command_has_not_worked_however_long_its_results_head(chat):
     printed = f"Command: {'cargo test ' * 30}\nProcess running with session ID 7\nOutput:"
     assert take_notes(chat, *tool("exec_command", printed, cmd="cargo test"))["Commands"] == ""
+
+
+def test_a_commit_has_not_failed_because_its_hook_printed_an_error(chat):
+    printed = "error: expected, logged by a test\n[main 1a2b3c4] Add it\n 1 file changed"
+    notes = take_notes(chat, *run("git commit -m 'Add it'", printed))
+    assert "Committed 1a2b3c4 on main: “Add it”" in notes["all"]
+    assert notes["Problems"] == ""

@@ -273,3 +273,11 @@ def test_one_long_task_does_not_fill_the_brief_with_its_details(shop):
 def test_the_users_own_lines_that_end_in_a_time_are_no_chat(shop):
     shop.converse("Standup is at 10:00\nThe freeze starts at 16:30\n\nAlways use pnpm.")
     assert shop.rules() == ["Always use pnpm."]
+
+
+def test_a_step_that_was_done_and_not_ticked_off_is_not_told_as_open(shop):
+    steps, edit = todo(refunds="in_progress", receipts="pending"), called("edit", path="a.py")
+    shop.converse("Add refunds and receipts.", steps, edit, assistant("Both are in."))
+    stopped = " ".join(shop.section("stopped"))
+    assert "Both are in." in stopped
+    assert "to-do" not in stopped
