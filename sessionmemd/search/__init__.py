@@ -4,7 +4,8 @@ The index
 indexer.py     keeps it in step with the transcripts; start here
 index.py       its shards, and which session is in which; each has one of locks.py
 shard.py       one SQLite database, and all the SQL
-batches.py     a session's next entries as rows, made in a worker process
+round.py       what one round of the indexer adds to a shard
+batches.py     sessions' next entries as rows, made in a worker process
 coverage.py    what of a transcript can be found, cut into pieces (piece.py)
 deeds.py       the files that an entry changed, and the commits that it made
 terms.py       the terms of a text; queries are folded by the same rules

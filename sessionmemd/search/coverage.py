@@ -9,7 +9,13 @@ from sessionmemd.formats import Message
 from sessionmemd.masking import FOR_INDEX
 from sessionmemd.search.piece import PIECES_OF_A_TURN, Passage, Voice
 from sessionmemd.transcript.context import find_edits
-from sessionmemd.transcript.conversation import interpret, messages_at, said_at, said_only_in_tail
+from sessionmemd.transcript.conversation import (
+    interpret,
+    messages_among,
+    readings_at,
+    said_at,
+    said_only_in_tail,
+)
 from sessionmemd.transcript.envelope import Kind
 from sessionmemd.transcript.reader import Reader
 from sessionmemd.transcript.tree import NeedsRepair, Tree
@@ -29,14 +35,11 @@ _QUESTION_MARKS = ("?", "\uff1f", "\u061f")
 def read_entries(
     reader: Reader, positions: range, forgotten: frozenset[int]
 ) -> Iterator[tuple[int, list[Message]]]:
-    """Yield each position with the messages that it brings, which may be none."""
+    """Yield each position that brings messages, with those."""
     tree = reader.tree
-    said = messages_at(reader, positions, {}, FOR_INDEX)
-    next_position, message = -1, None
+    said = dict(messages_among(list(readings_at(reader, positions, {})), FOR_INDEX))
     for position in positions:
-        if next_position < position:
-            next_position, message = next(said, (positions.stop, None))
-        messages = [message] if message and next_position == position else []
+        messages = [said[position]] if position in said else []
         if tree.kinds[position] == Kind.COMPACTION:
             with contextlib.suppress(NeedsRepair):
                 messages += [
@@ -47,7 +50,8 @@ def read_entries(
             messages += filter(None, [said_at(reader, target, {target: position}, FOR_INDEX)])
         # An edit is another wording of its target.
         edited = tree.links.get(position) if tree.kinds[position] == Kind.CONTEXT_EDIT else None
-        yield position, [] if position in forgotten or edited in forgotten else messages
+        if messages and position not in forgotten and edited not in forgotten:
+            yield position, messages
 
 
 def cut_passages(entry_id: str, said: list[Message]) -> Iterator[tuple[Voice, int, Passage]]:

@@ -114,15 +114,15 @@ class Index:
             key += SHARDS
         return key
 
-    async def add(self, number: int, batches: list[tuple[Indexed, Rows]]) -> None:
+    async def add(self, number: int, sessions: list[Indexed], batches: list[Rows]) -> None:
         """Hold the shard's lock for writing. It runs to its end even if the task is cancelled."""
         self._adding.add(number)
         try:
             with anyio.CancelScope(shield=True):
-                await anyio.to_thread.run_sync(self.shards[number].add, batches)
+                await anyio.to_thread.run_sync(self.shards[number].add, sessions, batches)
         finally:
             self._adding.remove(number)
-        for session, _ in batches:
+        for session in sessions:
             self._enter(session)
 
     def remove(self, number: int) -> None:

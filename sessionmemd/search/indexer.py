@@ -15,28 +15,21 @@ from dataclasses import dataclass, field
 
 import anyio
 import structlog
-from msgspec.structs import replace
 
 from sessionmem.protocol.errors import InvalidSession, StorageError
-from sessionmemd.formats.fields import text_field
-from sessionmemd.search.batches import Rows, make_rows
-from sessionmemd.search.coverage import branch_of
 from sessionmemd.search.index import SHARDS, Index, shard_of
-from sessionmemd.search.shard import Indexed, Spoilt
+from sessionmemd.search.round import ROUND_BYTES, Diverged, Round
+from sessionmemd.search.shard import Spoilt
 from sessionmemd.sessions import folders
 from sessionmemd.sessions.catalog import SURVEYED_AT_ONCE, Catalog
 from sessionmemd.sessions.commits import Change, Commit
 from sessionmemd.sessions.erasures import Erasure
 from sessionmemd.sessions.registry import Registry
 from sessionmemd.sessions.session import NoSession
-from sessionmemd.sessions.view import View
 from sessionmemd.sessions.wakeup import Wakeup
 from sessionmemd.storage.fingerprint import Fingerprint
-from sessionmemd.transcript.context import epoch_milliseconds
-from sessionmemd.transcript.envelope import read_value
+from sessionmemd.storage.pacing import Pacer
 from sessionmemd.transcript.reader import FileChanged
-from sessionmemd.transcript.tree import NeedsRepair
-from sessionmemd.workers.pool import Overrun
 from sessionmemd.workers.side_by_side import AT_ONCE
 
 log = structlog.get_logger()
@@ -49,12 +42,6 @@ _CYCLE_SECONDS = 2.5
 _FIRST_SURVEY_SECONDS = 1.0
 _LONGEST_RETRY_SECONDS = 60.0
 _SURVEY_SECONDS = 30.0
-# A round ends with the entry that brings it to so many bytes of transcript.
-_ROUND_BYTES = 2 * 1024 * 1024
-
-
-class _Diverged(Exception):
-    """The transcript is gone, or no longer starts with the entries that were indexed."""
 
 
 @dataclass
@@ -64,12 +51,14 @@ class _Lane:
     `behind` has the sessions that may have more, each with the tick since when, the latest to
     change last. `touched` are those that changed during the present round, and `lost` those that
     went with the shard. `awaited` has the session of each waiting search that wants just one.
+    For `suspects`, see `Round`.
     """
 
     number: int
     behind: dict[str, int] = field(default_factory=dict)
     touched: set[str] = field(default_factory=set)
     lost: set[str] = field(default_factory=set)
+    suspects: set[str] = field(default_factory=set)
     removals: int = 0
     failure: tuple[int, Exception] | None = None
     # A large new file is worth a round by itself, so nothing need gather.
@@ -106,7 +95,7 @@ class Indexer:
         """A write pays only for this note."""
         self._mark(commit.session)
         size = commit.loaded.index.size if commit.loaded else 0
-        if commit.change is Change.REPLACED and size >= _ROUND_BYTES // 4:
+        if commit.change is Change.REPLACED and size >= ROUND_BYTES // 4:
             lane = self._lanes[shard_of(commit.session)]
             lane.has_enough = True
             lane.hurry.fire()
@@ -279,7 +268,7 @@ class Indexer:
                 finished = await self._round(lane)
             except Spoilt as spoilt:
                 return await self.discard(spoilt)
-            except _Diverged:
+            except Diverged:
                 return await self._remove([lane.number])
         except Exception as fault:
             _report(fault)
@@ -298,37 +287,38 @@ class Indexer:
         self.index.open()
         removals = lane.removals
         lane.touched.clear()
-        batches: list[tuple[Indexed, Rows]] = []
-        finished, room = [], _ROUND_BYTES
+        gathered = Round(self.index, self._registry.workers, lane.suspects)
+        finished, pacer = [], Pacer()
         for name in self._by_urgency(lane):
-            if batches and name not in lane.awaited and lane.is_urgent():
+            if gathered.sessions and name not in lane.awaited and lane.is_urgent():
                 break
             try:
                 with self._registry.visit(name) as session, await session.read() as view:
-                    indexed = self._start_of(view, {each.key for each, _ in batches})
-                    positions, size = _next_positions(view, indexed.entries, room)
-                    batches.append(await self._read_batch(view, indexed, positions))
+                    is_finished = await gathered.take_from(view)
             except FileChanged:
                 continue
             except (NoSession, InvalidSession, OSError) as error:
                 if getattr(error, "errno", None) in (errno.EMFILE, errno.ENFILE, errno.ESTALE):
                     raise
                 if self.index.get(name):
-                    raise _Diverged from None
+                    raise Diverged from None
                 finished.append(name)  # One transcript that cannot be read must not hide others.
                 continue
-            if positions.stop == view.count or batches[-1][0].fingerprint:
+            if is_finished:
                 finished.append(name)
             else:  # A long backlog goes last, so that what was just said need not wait behind it.
                 lane.behind = {name: lane.behind.pop(name)} | lane.behind
-            if (room := room - size) <= 0:
+            if gathered.is_full:
                 break
+            await pacer.yield_if_due()
+        left_out = await gathered.finish() if lane.removals == removals else set()
+        lane.suspects = lane.suspects.difference(finished) | left_out
         async with self.index.locks[lane.number].writing():
             if lane.removals != removals:
                 return []
-            if batches:
-                await self.index.add(lane.number, batches)
-        return finished
+            if gathered.sessions:
+                await self.index.add(lane.number, list(gathered.sessions.values()), gathered.rows)
+        return [name for name in finished if name not in left_out]
 
     def _by_urgency(self, lane: _Lane) -> list[str]:
         wanted = [each for each in self._wanted if each is not None]
@@ -337,47 +327,6 @@ class Indexer:
             latest_first,
             key=lambda name: (name not in lane.awaited, not any(name in each for each in wanted)),
         )
-
-    def _start_of(self, view: View, taken: set[int]) -> Indexed:
-        """Return how far the session is indexed."""
-        name = view.session.name
-        if indexed := self.index.get(name):
-            entries = indexed.entries
-            if entries > view.count or view.digest_of_first(entries) != indexed.digest:
-                raise _Diverged
-            return indexed
-        header = read_value(view.index.header or b"") or {}
-        started = (epoch_milliseconds(text_field(header, "timestamp")) or 0) / 1000
-        return Indexed(name, self.index.new_key(name, started, taken))
-
-    async def _read_batch(
-        self, view: View, indexed: Indexed, positions: range
-    ) -> tuple[Indexed, Rows]:
-        # Appends go on meanwhile, so what belongs together is taken before the first pause.
-        fingerprint = view.loaded.fingerprint
-        # While an append is being synced, its bytes are in the file but not yet in the view.
-        is_all = positions.stop == view.count and view.index.size == fingerprint.size
-        try:
-            edges = tuple(edge for run in branch_of(view.tree, view.leaf) for edge in run)
-        except NeedsRepair:
-            edges = ()
-        indexed = replace(indexed, edges=edges, fingerprint=fingerprint if is_all else None)
-        arguments = positions, view.find_forgotten(), indexed.key, indexed.counts
-        try:
-            rows = await view.work("indexing", make_rows, *arguments)
-        except Overrun:  # The session is left as it is, until its transcript next changes.
-            return replace(indexed, fingerprint=fingerprint), Rows()
-        digest = view.digest_of_first(positions.stop)
-        return replace(indexed, entries=positions.stop, digest=digest, counts=rows.counts), rows
-
-
-def _next_positions(view: View, start: int, room: int) -> tuple[range, int]:
-    """Return the entries up to the one that fills `room`, and their bytes."""
-    stop, size = start, 0
-    while stop < view.count and size < room:
-        size += view.tree.lengths[stop]
-        stop += 1
-    return range(start, stop), size
 
 
 def _report(fault: Exception) -> None:

@@ -129,14 +129,13 @@ class Shard:
         """Tell whether the file is as we left it."""
         return self._fingerprint_now() == self._fingerprint
 
-    def add(self, batches: Iterable[tuple[Indexed, Rows]]) -> None:
+    def add(self, sessions: Iterable[Indexed], batches: Iterable[Rows]) -> None:
         """Store all of them or none.
 
         Each table takes one statement, during which other threads have the GIL. FTS5 starts a new
         segment at each statement, and at each id that is lower than the last.
         """
-        ordered = sorted(batches, key=lambda batch: batch[0].key)
-        rows = [each for _, each in ordered]
+        rows = sorted(batches, key=lambda batch: min(batch.counts))
         words = set(b" ".join(each.words for each in rows).decode().split())
         if not self.is_untouched():
             raise Spoilt(self)
@@ -167,8 +166,8 @@ class Shard:
                 )
                 blocks = [block for each in rows for block in each.blocks]
                 database.executemany("INSERT INTO blocks VALUES (?, ?)", sorted(blocks))
-                sessions = [(each.key, msgspec.msgpack.encode(each)) for each, _ in ordered]
-                database.executemany("INSERT OR REPLACE INTO sessions VALUES (?, ?)", sessions)
+                reached = [(each.key, msgspec.msgpack.encode(each)) for each in sessions]
+                database.executemany("INSERT OR REPLACE INTO sessions VALUES (?, ?)", reached)
         finally:
             self._fingerprint = self._fingerprint_now()
 

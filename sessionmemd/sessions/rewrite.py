@@ -4,19 +4,38 @@ import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from msgspec import Struct
+
 from sessionmemd.sessions import folders
 from sessionmemd.sessions.loading import Loaded, feed_paced
 from sessionmemd.sessions.view import View
 from sessionmemd.storage.disk import Disk, File
 from sessionmemd.storage.pacing import Pacer
-from sessionmemd.storage.scratch import scratch_path, write_synced
+from sessionmemd.storage.scratch import scratch_path
 from sessionmemd.transcript.envelope import read_envelope, text_in
 from sessionmemd.transcript.header import complete_header, make_header, now
 from sessionmemd.transcript.index import Index
-from sessionmemd.transcript.reader import Reader
+from sessionmemd.transcript.reader import Reader, in_memory
 from sessionmemd.transcript.scanner import Scanner
 
 _PIECE_BYTES = 32 * 1024
+
+
+class Scanned(Struct, frozen=True):
+    """A whole transcript with its index. A worker makes it, to spare the event loop the scan."""
+
+    text: bytes
+    index: Index
+
+    @classmethod
+    def of(cls, lines: Iterable[bytes]) -> "Scanned":
+        text, index = b"\n".join([*lines, b""]), Index()
+        Scanner(index, in_memory(text)).feed(text)
+        return cls(text, index)
+
+    def __iter__(self) -> Iterator[bytes]:
+        """Yield its lines."""
+        return iter(self.text.split(b"\n")[:-1])
 
 
 def new_header_id() -> str:
@@ -30,11 +49,14 @@ def default_cwd() -> str:
 async def build_folder(disk: Disk, folder: str, name: str, lines: Iterable[bytes]) -> Loaded:
     """Make and sync a session's folder, with these lines as its transcript."""
     disk.make_folder(folder)
-    await write_synced(disk, f"{folder}/{folders.NAMEPLATE}", folders.encode_nameplate(name))
-    with disk.create(f"{folder}/{folders.TRANSCRIPT}") as file:
-        loaded = Loaded(await write_lines(file, lines), file.fingerprint())
-    await disk.sync_folder(folder)
-    return loaded
+    with (
+        disk.create(f"{folder}/{folders.NAMEPLATE}") as nameplate,
+        disk.create(f"{folder}/{folders.TRANSCRIPT}") as file,
+    ):
+        nameplate.write_all(folders.encode_nameplate(name))
+        index = await write_lines(file, lines)
+        await disk.sync_new_folder(folder, [nameplate, file])
+        return Loaded(index, file.fingerprint())
 
 
 def clean_lines(index: Index, reader: Reader) -> Iterator[bytes]:
@@ -56,7 +78,10 @@ def clean_header(index: Index, reader: Reader) -> bytes:
 
 
 async def write_lines(file: File, lines: Iterable[bytes]) -> Index:
-    """Write and sync a transcript, scanning it as it goes by."""
+    """Write a transcript, scanning it as it goes by unless that has been done."""
+    if isinstance(lines, Scanned):
+        file.write_all(lines.text)
+        return lines.index
     index, pacer = Index(), Pacer()
     scanner = Scanner(index, file.read_at)
     for piece in _pieces(lines):
@@ -64,7 +89,6 @@ async def write_lines(file: File, lines: Iterable[bytes]) -> Index:
         await pacer.yield_if_due()
         await feed_paced(scanner, piece, pacer)
         await pacer.yield_if_due()
-    await file.sync()
     return index
 
 

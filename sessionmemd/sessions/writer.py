@@ -29,7 +29,7 @@ from sessionmemd.storage.scratch import scratch_path
 from sessionmemd.storage.tail import Tail
 from sessionmemd.transcript.header import make_header, now
 from sessionmemd.transcript.index import Index
-from sessionmemd.transcript.reader import FileChanged, Reader
+from sessionmemd.transcript.reader import FileChanged, Reader, in_memory
 from sessionmemd.transcript.stage import Batch, Stage
 from sessionmemd.transcript.tree import Tree, unreadable
 
@@ -244,7 +244,7 @@ class Writer:
         raise _StartOver
 
     async def _begin_session(self, writes: list[Write]) -> None:
-        stage = self._stage(Reader(Tree(), lambda offset, length: b""), writes)
+        stage = self._stage(Reader(Tree(), in_memory(b"")), writes)
         if stage.has_accepted:
             header = make_header(rewrite.new_header_id(), now(), rewrite.default_cwd())
             await self.install([header, *(line.text for line in stage.lines.values())])
@@ -386,6 +386,7 @@ class Writer:
         disk = self._disk
         with scratch_path(disk) as scratch, disk.create(scratch) as file:
             index = await rewrite.write_lines(file, self._redacted(lines))
+            await file.sync()
             if dropped:
                 await rewrite.back_up(view, dropped, label)
             if disk.stat(self._path) != view.loaded.fingerprint:

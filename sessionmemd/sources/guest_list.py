@@ -26,7 +26,7 @@ def running_host(environment: Mapping[str, str] = os.environ) -> str:
 
 
 def add(host: str, session_id: str) -> None:
-    file = _file(host, session_id)
+    file = Path(_file(host, session_id))
     if not file.exists():
         file.parents[2].mkdir(0o700, parents=True, exist_ok=True)
         file.parent.mkdir(0o700, parents=True, exist_ok=True)
@@ -43,7 +43,7 @@ def _is_listed(host: str, session_id: str) -> bool:
     return os.path.exists(_file(host, session_id))
 
 
-def _file(host: str, session_id: str) -> Path:
+def _file(host: str, session_id: str) -> str:
     # Not by XDG_STATE_HOME: a host's service, a shell and the daemon may each have another.
-    folder = Path.home() / ".local/state/sessionmemd/guests-1"
-    return folder / host / (session_id.encode(errors="replace")[-_ID_BYTES:].hex() or "-")
+    folder = os.path.expanduser("~/.local/state/sessionmemd/guests-1")
+    return f"{folder}/{host}/{session_id.encode(errors='replace')[-_ID_BYTES:].hex() or '-'}"

@@ -7,7 +7,7 @@ Paths are relative to the data folder, with "/" between parts. Any call may rais
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from typing import Self
 
 from sessionmemd.storage.fingerprint import Fingerprint
@@ -101,6 +101,12 @@ class Disk(ABC):
 
     @abstractmethod
     def free_bytes(self) -> int: ...
+
+    async def sync_new_folder(self, path: str, files: Sequence[File]) -> None:
+        """Sync these files, and then the folder that they are in."""
+        for file in files:
+            await file.sync()
+        await self.sync_folder(path)
 
     async def ensure_folder(self, name: str) -> None:
         """See to it that this folder at the top is there, and that its name is synced."""

@@ -5,7 +5,7 @@ import errno
 import os
 import shutil
 import stat
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
@@ -139,6 +139,18 @@ class PosixDisk(Disk):
     async def sync_folder(self, path: str) -> None:
         with self._folder(path) as folder:
             await self._sync(system.sync_all, folder)
+
+    async def sync_new_folder(self, path: str, files: Sequence[File]) -> None:
+        """Each trip to a thread costs the loop dearly, so these syncs share one."""
+
+        def sync_each(folder: int) -> None:
+            for file in files:
+                assert isinstance(file, PosixFile)
+                system.sync_data(file.descriptor)
+            system.sync_all(folder)
+
+        with self._folder(path) as folder:
+            await self._sync(sync_each, folder)
 
     def free_bytes(self) -> int:
         volume = os.fstatvfs(self._descriptor)

@@ -44,7 +44,13 @@ def messages_at(
 
     A compaction gives its summary.
     """
-    for position, message in readings_at(reader, positions, edits):
+    return messages_among(readings_at(reader, positions, edits), hide)
+
+
+def messages_among(
+    readings: Iterable[tuple[int, Message]], hide: Filter
+) -> Iterator[tuple[int, Message]]:
+    for position, message in readings:
         if message.role == "summary" or not message.is_silent:
             yield position, filtered(message, hide)
 

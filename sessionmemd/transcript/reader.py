@@ -21,6 +21,10 @@ class FileChanged(Busy):
         super().__init__("another program changed the file while it was being read; try again")
 
 
+def in_memory(text: bytes) -> ReadAt:
+    return lambda offset, length: text[offset : offset + length]
+
+
 class Reader:
     def __init__(self, tree: Tree, read_at: ReadAt) -> None:
         self.tree = tree

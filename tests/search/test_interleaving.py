@@ -47,11 +47,11 @@ def test_a_search_of_all_sessions_says_if_it_could_not_catch_up(tmp_path, monkey
 def test_a_search_of_one_session_waits_for_no_other_shard(tmp_path, monkeypatch):
     gate, add = Gate(), Shard.add
 
-    def add_others_late(shard, batches):
-        if batches[0][0].name != "chat":
+    def add_others_late(shard, sessions, batches):
+        if sessions[0].name != "chat":
             gate.reached.set()
             gate.opened.wait(60)
-        add(shard, batches)
+        add(shard, sessions, batches)
 
     monkeypatch.setattr(Shard, "add", add_others_late)
     with running(SimulatedDisk(tmp_path)) as store:

@@ -7,12 +7,12 @@ from msgspec import Raw, structs
 
 from sessionmem.protocol import jsontext, replies, requests
 from sessionmem.protocol.errors import BadRequest, SessionMemError
-from sessionmemd.formats.fields import as_fields, text_field
+from sessionmemd.formats.fields import as_fields
 from sessionmemd.formats.overview import origin_of
 from sessionmemd.formats.reading import dialects
 from sessionmemd.notes.checkpoints import inherit_notes
 from sessionmemd.server.call import Call
-from sessionmemd.sessions import folders, importing, lifecycle, spending
+from sessionmemd.sessions import importing, lifecycle, spending
 from sessionmemd.sessions.view import View
 from sessionmemd.transcript.envelope import read_value
 
@@ -85,11 +85,13 @@ async def unlock(call: Call, request: requests.Unlock) -> replies.Done:
 async def import_(call: Call, request: requests.Import) -> replies.Imported:
     daemon = call.daemon
     imported = await importing.import_file(
-        daemon.registry, daemon.arrivals, call.peer, request, daemon.exclusions.check
+        daemon.registry,
+        daemon.arrivals,
+        call.peer,
+        request,
+        daemon.exclusions.check,
+        daemon.briefing.expect,
     )
-    if imported.outcome == "new":
-        header = folders.peek_header(daemon.disk, folders.folder_of(imported.session))
-        daemon.briefing.expect(text_field(header, "cwd"))
     return structs.replace(imported, damage=_report(imported.damage))
 
 

@@ -36,8 +36,9 @@ async def import_file(
     peer: Peer,
     request: requests.Import,
     check_folder: Callable[[str, GitState | None], Awaitable[None]],
+    on_new: Callable[[str], None],
 ) -> Imported:
-    """`check_folder` is given the session's `cwd`, and may raise Excluded."""
+    """`check_folder` and `on_new` are given the session's `cwd`. The first may raise Excluded."""
     try:
         with arrivals.arrive() as arrival, contextlib.ExitStack() as files:
             source, opening = await open_bounded(registry.workers, request, files)
@@ -60,6 +61,8 @@ async def import_file(
         if request.automatic:
             return Imported("", 0, [], outcome="skipped", reason=str(reason))
         raise InvalidSession(f"{request.file}: {reason}", {"empty": True}) from None
+    if imported.outcome == "new":
+        on_new(opening.identity.cwd)
     if imported.outcome != "grown":
         registry.note_passing(imported.session)
     # An import that is sent again gets the same reply, unless the outcome was asked for.

@@ -2,8 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Container
-from itertools import chain
+from collections.abc import Callable, Container, Iterable
 from pathlib import Path, PureWindowsPath
 from typing import TypeAlias
 
@@ -26,9 +25,10 @@ from sessionmemd.sessions.importing.cursor import (
     save_cursor,
 )
 from sessionmemd.sessions.importing.guests import check_growth
-from sessionmemd.sessions.importing.opening import Job
+from sessionmemd.sessions.importing.opening import TASK, Job
 from sessionmemd.sessions.importing.outputs import may_lack_outputs, with_outputs
 from sessionmemd.sessions.importing.source import Source
+from sessionmemd.sessions.rewrite import Scanned
 from sessionmemd.sessions.session import NoSession, Session
 from sessionmemd.sessions.view import View
 from sessionmemd.sessions.writer import Writer
@@ -36,13 +36,12 @@ from sessionmemd.sources.history import histories
 from sessionmemd.transcript.conversion import Conversion, Sequence, make_id
 from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.header import iso_time, make_header
-from sessionmemd.transcript.reader import FileChanged, Reader
+from sessionmemd.transcript.reader import FileChanged, Reader, in_memory
 from sessionmemd.transcript.record_lines import RecordLines, SourceRecord
 from sessionmemd.transcript.stage import Batch
 from sessionmemd.transcript.tree import Tree
 from sessionmemd.workers import pool
 
-_TASK = "importing"
 # A batch is staged in one step of the event loop, and costs one sync.
 _BATCH_BYTES = 4 * 1024 * 1024
 _BATCH_ENTRIES = 2000
@@ -81,9 +80,10 @@ class _Pass(Struct):
             if self.has_original:
                 self.conversion.set_copies_aside()
         self.conversion.rebase(stored)
-        for record in chain.from_iterable(map(self.lines.feed, chunks)):
-            self.waiting.append(record)
-            self.convert_waiting(self.conversion, leave=self.converter.foresight)
+        for chunk in chunks:
+            for record in list(self.lines.feed(chunk)):  # Parsing in one go is faster.
+                self.waiting.append(record)
+                self.convert_waiting(self.conversion, leave=self.converter.foresight)
         return self.conversion
 
     def convert_waiting(self, conversion: Conversion, leave: int) -> None:
@@ -111,7 +111,16 @@ def _finish(stored: Reader, run: _Pass, chunks: list[bytes]) -> _Converted:
 
 
 def _from_nothing(step: _Step, run: _Pass, chunks: list[bytes]) -> _Converted:
-    return step(Reader(Tree(), lambda offset, length: b""), run, chunks)
+    return step(Reader(Tree(), in_memory(b"")), run, chunks)
+
+
+def _make_whole(
+    run: _Pass, chunks: list[bytes], header: bytes
+) -> tuple[_Pass, Scanned | list[bytes]]:
+    """Return a new session's whole transcript, or just its entries if those lack something."""
+    run, entries = _from_nothing(_finish, run, chunks)
+    is_whole = entries and not any(map(may_lack_outputs, entries))
+    return run, Scanned.of([header, *entries]) if is_whole else entries
 
 
 async def import_file(job: Job[Source]) -> Imported:
@@ -205,17 +214,25 @@ class _Import:
             # Waiting for a line's end spares a long line many trips to the worker and back.
             if sum(map(len, chunks)) >= (_BATCH_BYTES if b"\n" in chunk else REQUEST_BYTES):
                 run, chunks = await self._convert_batch(_go_on, run, chunks), []
-        return await self._convert_batch(_finish, run, chunks)
+        if self._view:
+            return await self._convert_batch(_finish, run, chunks)
+        job, header = pool.Job(TASK, self._session.name), self._make_header()
+        run, made = await self._session.workers.run(job, _make_whole, run, chunks, header)
+        await (self._install(made) if isinstance(made, Scanned) else self._store_all(made))
+        return run
 
     async def _convert_batch(self, step: _Step, run: _Pass, chunks: list[bytes]) -> _Pass:
         if self._view:
-            run, entries = await self._view.work(_TASK, step, run, chunks)
+            run, entries = await self._view.work(TASK, step, run, chunks)
         else:
-            job = pool.Job(_TASK, self._session.name)
+            job = pool.Job(TASK, self._session.name)
             run, entries = await self._session.workers.run(job, _from_nothing, step, run, chunks)
+        await self._store_all(entries)
+        return run
+
+    async def _store_all(self, entries: list[bytes]) -> None:
         for start in range(0, len(entries), _BATCH_ENTRIES):
             await self._store_with_outputs(entries[start : start + _BATCH_ENTRIES])
-        return run
 
     async def _store_with_outputs(self, entries: list[bytes]) -> None:
         if not any(map(may_lack_outputs, entries)):
@@ -251,11 +268,14 @@ class _Import:
 
     async def _store(self, entries: list[bytes]) -> None:
         if self._view is None:
-            self._session.lease.check_write(self._job.peer)
-            await self._writer.install([self._make_header(), *entries])
-            self._outcome = "new"
+            await self._install([self._make_header(), *entries])
         else:
             await self._append(entries)
+
+    async def _install(self, lines: Iterable[bytes]) -> None:
+        self._session.lease.check_write(self._job.peer)
+        await self._writer.install(lines)
+        self._outcome = "new"
         await self._reload()
 
     async def _store_title(self) -> None:
@@ -264,11 +284,11 @@ class _Import:
         if title and self._view and (entry_id := make_id(line)) not in self._view.tree.positions:
             entry = {"type": "session_info", "id": entry_id, "name": title.text}
             await self._append([jsontext.encode(entry)])
-            await self._reload()
 
     async def _append(self, entries: list[bytes]) -> None:
         await self._writer.append(self._job.peer, Batch(entries))
         self._outcome = "new" if self._outcome == "new" else "grown"
+        await self._reload()
 
     async def _reload(self) -> View:
         self.close()

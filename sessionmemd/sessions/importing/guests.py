@@ -1,6 +1,7 @@
 """Keeping a host's guest out of its folder's project, since anyone may have spoken in it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
+from itertools import chain
 
 from msgspec import structs
 
@@ -22,12 +23,12 @@ def set_apart(opening: Opening) -> Opening:
     return structs.replace(opening, identity=identity, host=host)
 
 
-def with_project(opening: Opening, lines: Iterator[bytes]) -> Iterator[bytes]:
-    """Yield the lines of a native file, whose own header names no project."""
-    if opening.host:
-        project = {"project": jsontext.encode(opening.identity.project)}
-        yield jsontext.join_object(jsontext.split_object(next(lines)) | project)
-    yield from lines
+def with_project(opening: Opening, lines: Iterable[bytes]) -> Iterable[bytes]:
+    """Return the lines of a native file, whose own header names no project."""
+    if not opening.host:
+        return lines
+    rest, project = iter(lines), {"project": jsontext.encode(opening.identity.project)}
+    return chain([jsontext.join_object(jsontext.split_object(next(rest)) | project)], rest)
 
 
 def check_growth(opening: Opening, stored: View) -> None:

@@ -5,6 +5,7 @@ are simply appended. Anything in doubt takes the whole scan again.
 """
 
 import contextlib
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import msgspec
@@ -31,7 +32,7 @@ from sessionmemd.sessions.importing.cursor import (
     save_cursor,
 )
 from sessionmemd.sessions.importing.guests import check_growth, with_project
-from sessionmemd.sessions.importing.opening import Job
+from sessionmemd.sessions.importing.opening import TASK, Job
 from sessionmemd.sessions.importing.source import FileSource
 from sessionmemd.sessions.loading import feed_paced
 from sessionmemd.sessions.session import NoSession, Session
@@ -40,12 +41,15 @@ from sessionmemd.sessions.writer import Writer
 from sessionmemd.storage.pacing import Pacer
 from sessionmemd.transcript.envelope import Kind, read_envelope, read_value
 from sessionmemd.transcript.index import VERSION, Index
-from sessionmemd.transcript.reader import Reader
+from sessionmemd.transcript.reader import ReadAt, Reader, in_memory
 from sessionmemd.transcript.record_lines import RecordLines
 from sessionmemd.transcript.scanner import Scanner
 from sessionmemd.transcript.stage import Batch
+from sessionmemd.workers import pool
 
 _READ_BYTES = 1024 * 1024
+# A file of this size goes to a worker whole, so that many can be scanned at once.
+_MOST_SENT_BYTES = 4 * 1024 * 1024
 _MOST_APPENDED_BYTES = 8 * 1024 * 1024
 _TORN = "torn_tail"
 # A copy may add these, as the pi extension adds `leaf` entries, and still follow its source.
@@ -137,7 +141,7 @@ def _has_turns_after(view: View, cursor: Cursor, entries: list[bytes]) -> bool:
 
 
 async def _import_whole(job: Job[FileSource]) -> Imported:
-    index = await _scan(job.source)
+    index, clean = await _scan(job)
     source = Reader(index.tree, job.source.file.read_at)
     header = read_value(rewrite.clean_header(index, source))
     name = await _choose_name(job, header, index) if job.name is None else job.name
@@ -146,7 +150,7 @@ async def _import_whole(job: Job[FileSource]) -> Imported:
             is_unwanted = job.is_automatic and not session.exists()
             if is_unwanted and removals.is_removed(session.disk, removals.native_key(header)):
                 return Imported(name, 0, [], job.agent, "skipped", reason="it was removed")
-            outcome, follows = await _store(job, session, writer, header["id"], index, source)
+            outcome, follows = await _store(job, session, writer, header["id"], clean, source)
             is_plain = index.version == VERSION and index.header and not index.reused_ids
             state = _State(index.damage[:MOST_SAVED_FAULTS], index.size, bool(is_plain and follows))
             # A half-written last line is read again the next time.
@@ -156,21 +160,40 @@ async def _import_whole(job: Job[FileSource]) -> Imported:
     return Imported(name, count, index.damage, job.agent, outcome)
 
 
-async def _scan(source: FileSource) -> Index:
+async def _scan(job: Job[FileSource]) -> tuple[Index, Iterable[bytes]]:
+    """Return the file's index, and its lines made clean."""
+    source = job.source
+    if source.size <= _MOST_SENT_BYTES:
+        text = source.file.read_at(0, source.size)
+        return await job.registry.workers.run(pool.Job(TASK, None), _scan_text, source.path, text)
     index, pacer = Index(), Pacer()
-    scanner = Scanner(index, source.file.read_at)
-    try:
+    with _scanning(source.path, index, source.file.read_at) as scanner:
         async for chunk in source.chunks(0):
             await feed_paced(scanner, chunk, pacer)
+    return index, rewrite.clean_lines(index, Reader(index.tree, source.file.read_at))
+
+
+def _scan_text(path: str, text: bytes) -> tuple[Index, rewrite.Scanned]:
+    index, read_at = Index(), in_memory(text)
+    with _scanning(path, index, read_at) as scanner:
+        scanner.feed(text)
+    return index, rewrite.Scanned.of(rewrite.clean_lines(index, Reader(index.tree, read_at)))
+
+
+@contextlib.contextmanager
+def _scanning(path: str, index: Index, read_at: ReadAt) -> Iterator[Scanner]:
+    """Feed it the whole file in the block."""
+    scanner = Scanner(index, read_at)
+    try:
+        yield scanner
         scanner.finish()
     except (InvalidSession, TooLarge) as error:
         others = " or ".join(each.agent for each in dialects().values())
         is_foreign = index.header is None and not index.tree.ids
-        message = f"{source.path}: {error}" + (f"; nor is it of {others}" if is_foreign else "")
+        message = f"{path}: {error}" + (f"; nor is it of {others}" if is_foreign else "")
         raise type(error)(message, error.details) from None
     if index.header is None and not index.tree.ids:
         raise NoConversation("it is empty")
-    return index
 
 
 def _start_of_last_line(source: FileSource) -> int:
@@ -208,14 +231,14 @@ async def _store(
     session: Session,
     writer: Writer,
     header_id: str,
-    index: Index,
+    clean: Iterable[bytes],
     source: Reader,
 ) -> tuple[ImportOutcome, bool]:
     """Return the outcome, and whether the session has no turns but the source's."""
     view = await writer.load()
     if view is None:
         session.lease.check_write(job.peer)
-        await writer.install(with_project(job.opening, rewrite.clean_lines(index, source)))
+        await writer.install(with_project(job.opening, clean))
         return "new", True
     with view:
         check_growth(job.opening, view)

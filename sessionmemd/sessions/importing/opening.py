@@ -34,6 +34,7 @@ from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.reader import FileChanged
 from sessionmemd.workers import pool
 
+TASK = "importing"
 _TITLES_BYTES = 4 * 1024 * 1024
 # A file may start with this many records of types that no format knows.
 _TELLING_RECORDS = 100
@@ -75,7 +76,7 @@ async def open_bounded(
     workers: pool.Workers, request: requests.Import, files: contextlib.ExitStack
 ) -> tuple[Source, Opening]:
     """As `open_source`, with the reading done in a worker, which opens the source for itself."""
-    job, work = pool.Job("importing", None), partial(_open_and_close, request)
+    job, work = pool.Job(TASK, None), partial(_open_and_close, request)
     found, opening = await workers.run_sized(job, file_size(request.file), work)
     if isinstance(found, Source):
         return found, opening
