@@ -4,7 +4,9 @@ A trip to a worker costs about as much as the rows of a short session. So the sh
 are new to the index, of which an import brings thousands, all go in one.
 """
 
+import contextlib
 from collections.abc import Container
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -18,12 +20,11 @@ from sessionmemd.transcript.context import epoch_milliseconds
 from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.reader import FileChanged
 from sessionmemd.transcript.tree import NeedsRepair
-from sessionmemd.workers.pool import Job, Overrun, Workers
+from sessionmemd.workers.pool import Overrun, Workers
 
 # A round ends with the entry that brings it to so many bytes of transcript.
 ROUND_BYTES = 2 * 1024 * 1024
 _SHORT_BYTES = ROUND_BYTES // 4
-_TASK = "indexing"
 
 
 class Diverged(Exception):
@@ -67,7 +68,7 @@ class Round:
             self.sessions[after.key] = after
             return True
         try:
-            rows = await view.work(_TASK, make_rows, task)
+            rows = await view.work("indexing", make_rows, task)
         except Overrun:  # The session is left as it is, until its transcript next changes.
             self.sessions[before.key] = replace(before, edges=after.edges, fingerprint=fingerprint)
             return True
@@ -77,13 +78,12 @@ class Round:
 
     async def finish(self) -> set[str]:
         """Make the shared trip. If it fails, its sessions are left out, and returned."""
-        try:
-            if self._short:
-                job = Job(_TASK, None)
-                self._keep(await self._workers.run(job, make_rows_together, self._short))
-        except (Overrun, FileChanged):
-            return {self.sessions.pop(each.task.key).name for each in self._short}
-        return set()
+        with contextlib.suppress(FileChanged):
+            work = partial(make_rows_together, self._short)
+            if self._short and (rows := await self._workers.attempt(work)):
+                self._keep(rows)
+                return set()
+        return {self.sessions.pop(each.task.key).name for each in self._short}
 
     def _measure_off(self, view: View, start: int, room: int) -> int:
         """Return the position after the entry that fills `room`."""

@@ -43,7 +43,7 @@ from sessionmemd.server.waits import Waits
 from sessionmemd.sessions import redacting
 from sessionmemd.sessions.catalog import Catalog
 from sessionmemd.sessions.folders import prepare_data_folder
-from sessionmemd.sessions.importing.arrivals import Arrivals
+from sessionmemd.sessions.importing import Importer
 from sessionmemd.sessions.registry import Registry
 from sessionmemd.sessions.repository import Recorder
 from sessionmemd.settings import Settings
@@ -84,7 +84,6 @@ class Daemon:
         bounds = Bounds(settings.limits.work_seconds, settings.limits.work_mb * _MIB)
         self.workers = Workers(nursery, bounds, settings.notes.workers + _OTHER_WORKERS)
         self.registry = Registry(disk, self.workers, int(settings.cache.max_mb * _MIB))
-        self.arrivals = Arrivals()
         self.catalog = Catalog(self.registry, self.recorder)
         builder = CheckpointBuilder(
             self.workers, tools.extractor, settings.notes.stale_seconds, settings.notes.workers
@@ -105,6 +104,7 @@ class Daemon:
         self.briefing = Briefing(
             self.catalog, self.collector, self.lists, self.markers, tools.counter
         )
+        self.importer = Importer(self.registry, self.exclusions.check, self.briefing.expect)
         self.corrections = Corrections(self.lists, self.briefing, self.registry.redactions)
         self.learner = Learner(
             tasks,

@@ -5,6 +5,7 @@ client. So whatever reads text that we did not write runs here, as a pure functi
 file of the store: the daemon hands them their input, and it alone writes their results.
 
     pool.py           in the daemon: `Workers.run`, and the sessions that passed a bound
+    bundling.py       short calls that share a trip
     side_by_side.py   how many calls to have under way, for a list of sessions
     nursery.py        the small process that forks workers, and ends them when the daemon ends
     child.py          in a worker: one call after another

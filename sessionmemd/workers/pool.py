@@ -28,6 +28,7 @@ log = structlog.get_logger()
 
 _START_SECONDS = 30
 _IDLE_SECONDS = 30
+_ATTEMPT_SECONDS = 1
 _READ_BYTES = 1024 * 1024
 
 # Housekeeping waits for a lull of this length, but each of its steps only for so long.
@@ -95,6 +96,16 @@ class _Reply(Struct, frozen=True):
     is_spent: bool
     answer: bytes
 
+    def outcome(self) -> object:
+        """Return what the work returned, or raise what it raised."""
+        if self.state is State.RETURNED:
+            return pickle.loads(self.answer)
+        kind, arguments, attributes = pickle.loads(self.answer)
+        error = kind.__new__(kind)
+        error.args = arguments
+        vars(error).update(attributes)
+        raise error
+
 
 class _Worker(Struct):
     number: int
@@ -157,6 +168,20 @@ class Workers:
         """As `run`, for work that itself reads up to `size` bytes from outside the store."""
         return await self._run(job, _no_file, 0, partial(_call, work), self._bounds.for_input(size))
 
+    async def attempt(self, work: Callable[[], T]) -> T | None:
+        """As `run`, for short work on several sessions' text. Return None if it passes its bound.
+
+        Nobody is blamed for that, and the bound on time is tight, since all of them wait.
+        """
+        least = Bounds(min(self._bounds.seconds, _ATTEMPT_SECONDS), self._bounds.memory_bytes)
+        try:
+            async with self._slots:
+                call = _Call(partial(_call, work), _no_file, 0, least)
+                reply = await self._answer(Job("", None), call)
+        except Overrun:
+            return None
+        return cast(T, reply.outcome())
+
     async def run_reading(
         self, job: Job, read_at: ReadAt, size: int, work: Callable[[ReadAt], T]
     ) -> T:
@@ -199,13 +224,7 @@ class Workers:
                 if self._turns.get(job) is turn:  # It has not been pardoned meanwhile.
                     self._set_aside[job] = overrun.reason
                 raise
-        if reply.state is State.RETURNED:
-            return cast(T, pickle.loads(reply.answer))
-        kind, arguments, attributes = pickle.loads(reply.answer)
-        error = kind.__new__(kind)
-        error.args = arguments
-        vars(error).update(attributes)
-        raise error
+        return cast(T, reply.outcome())
 
     @contextlib.contextmanager
     def on_the_loop(self, job: Job) -> Iterator[None]:

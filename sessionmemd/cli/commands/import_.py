@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from sessionmem import AsyncClient
     from sessionmemd.sources.finding import Found
 
-# So many imports keep the daemon's workers busy, and share their syncs.
-_AT_ONCE = 8
+# So many imports keep the daemon's workers busy, and share their trips and their syncs.
+_AT_ONCE = 16
 
 
 class _Source(Struct, frozen=True):

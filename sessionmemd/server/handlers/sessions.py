@@ -12,7 +12,7 @@ from sessionmemd.formats.overview import origin_of
 from sessionmemd.formats.reading import dialects
 from sessionmemd.notes.checkpoints import inherit_notes
 from sessionmemd.server.call import Call
-from sessionmemd.sessions import importing, lifecycle, spending
+from sessionmemd.sessions import lifecycle, spending
 from sessionmemd.sessions.view import View
 from sessionmemd.transcript.envelope import read_value
 
@@ -83,15 +83,7 @@ async def unlock(call: Call, request: requests.Unlock) -> replies.Done:
 
 
 async def import_(call: Call, request: requests.Import) -> replies.Imported:
-    daemon = call.daemon
-    imported = await importing.import_file(
-        daemon.registry,
-        daemon.arrivals,
-        call.peer,
-        request,
-        daemon.exclusions.check,
-        daemon.briefing.expect,
-    )
+    imported = await call.daemon.importer.import_file(call.peer, request)
     return structs.replace(imported, damage=_report(imported.damage))
 
 

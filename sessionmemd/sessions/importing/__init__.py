@@ -28,42 +28,55 @@ from sessionmemd.sessions.importing.opening import Job, open_bounded
 from sessionmemd.sessions.importing.source import FileSource
 from sessionmemd.sessions.lease import Peer
 from sessionmemd.sessions.registry import Registry
+from sessionmemd.workers.bundling import Bundler
 
 
-async def import_file(
-    registry: Registry,
-    arrivals: Arrivals,
-    peer: Peer,
-    request: requests.Import,
-    check_folder: Callable[[str, GitState | None], Awaitable[None]],
-    on_new: Callable[[str], None],
-) -> Imported:
-    """`check_folder` and `on_new` are given the session's `cwd`. The first may raise Excluded."""
-    try:
-        with arrivals.arrive() as arrival, contextlib.ExitStack() as files:
-            source, opening = await open_bounded(registry.workers, request, files)
+class Importer:
+    """`check_folder` and `on_new` are given a session's `cwd`. The first may raise Excluded."""
+
+    def __init__(
+        self,
+        registry: Registry,
+        check_folder: Callable[[str, GitState | None], Awaitable[None]],
+        on_new: Callable[[str], None],
+    ) -> None:
+        self._registry = registry
+        self._check_folder = check_folder
+        self._on_new = on_new
+        self._arrivals = Arrivals()
+        self._bundler = Bundler(registry.workers)
+
+    async def import_file(self, peer: Peer, request: requests.Import) -> Imported:
+        try:
+            imported = await self._import(peer, request)
+        except Excluded:
+            if request.automatic:
+                reason = "the settings exclude its project"
+                return Imported("", 0, [], outcome="skipped", reason=reason)
+            raise
+        except NoConversation as cause:
+            if request.automatic:
+                return Imported("", 0, [], outcome="skipped", reason=str(cause))
+            raise InvalidSession(f"{request.file}: {cause}", {"empty": True}) from None
+        if imported.outcome != "grown":
+            self._registry.note_passing(imported.session)
+        # An import that is sent again gets the same reply, unless the outcome was asked for.
+        return imported if request.automatic else structs.replace(imported, outcome=None)
+
+    async def _import(self, peer: Peer, request: requests.Import) -> Imported:
+        registry, bundler = self._registry, self._bundler
+        with self._arrivals.arrive() as arrival, contextlib.ExitStack() as files:
+            source, opening = await open_bounded(bundler, request, files)
             await arrival.wait_for_turn(opening.identity)
             opening = guests.set_apart(opening)
-            await check_folder(opening.identity.cwd, opening.git)
+            await self._check_folder(opening.identity.cwd, opening.git)
             name, is_automatic = request.session, request.automatic
-            is_native = isinstance(opening.agent_format, NativeFormat)
-            if is_native and isinstance(source, FileSource):
-                native = Job(registry, peer, source, opening, name, is_automatic)
+            if isinstance(opening.agent_format, NativeFormat) and isinstance(source, FileSource):
+                native = Job(registry, bundler, peer, source, opening, name, is_automatic)
                 imported = await native_files.import_file(native)
             else:
-                job = Job(registry, peer, source, opening, name, is_automatic)
+                job = Job(registry, bundler, peer, source, opening, name, is_automatic)
                 imported = await agent_files.import_file(job)
-    except Excluded:
-        if request.automatic:
-            return Imported("", 0, [], outcome="skipped", reason="the settings exclude its project")
-        raise
-    except NoConversation as reason:
-        if request.automatic:
-            return Imported("", 0, [], outcome="skipped", reason=str(reason))
-        raise InvalidSession(f"{request.file}: {reason}", {"empty": True}) from None
-    if imported.outcome == "new":
-        on_new(opening.identity.cwd)
-    if imported.outcome != "grown":
-        registry.note_passing(imported.session)
-    # An import that is sent again gets the same reply, unless the outcome was asked for.
-    return imported if request.automatic else structs.replace(imported, outcome=None)
+        if imported.outcome == "new":
+            self._on_new(opening.identity.cwd)
+        return imported

@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Callable, Container, Iterable
+from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import TypeAlias
 
@@ -216,8 +217,9 @@ class _Import:
                 run, chunks = await self._convert_batch(_go_on, run, chunks), []
         if self._view:
             return await self._convert_batch(_finish, run, chunks)
-        job, header = pool.Job(TASK, self._session.name), self._make_header()
-        run, made = await self._session.workers.run(job, _make_whole, run, chunks, header)
+        job, size = pool.Job(TASK, self._session.name), sum(map(len, chunks))
+        work = partial(_make_whole, run, chunks, self._make_header())
+        run, made = await self._job.bundler.run(job, size, work)
         await (self._install(made) if isinstance(made, Scanned) else self._store_all(made))
         return run
 

@@ -6,6 +6,7 @@ are simply appended. Anything in doubt takes the whole scan again.
 
 import contextlib
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain
 
 import msgspec
@@ -165,7 +166,8 @@ async def _scan(job: Job[FileSource]) -> tuple[Index, Iterable[bytes]]:
     source = job.source
     if source.size <= _MOST_SENT_BYTES:
         text = source.file.read_at(0, source.size)
-        return await job.registry.workers.run(pool.Job(TASK, None), _scan_text, source.path, text)
+        work = partial(_scan_text, source.path, text)
+        return await job.bundler.run(pool.Job(TASK, None), len(text), work)
     index, pacer = Index(), Pacer()
     with _scanning(source.path, index, source.file.read_at) as scanner:
         async for chunk in source.chunks(0):

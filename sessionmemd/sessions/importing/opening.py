@@ -33,6 +33,7 @@ from sessionmemd.storage.fingerprint import Fingerprint
 from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.reader import FileChanged
 from sessionmemd.workers import pool
+from sessionmemd.workers.bundling import Bundler
 
 TASK = "importing"
 _TITLES_BYTES = 4 * 1024 * 1024
@@ -61,6 +62,7 @@ class Job(Struct, Generic[SourceT], frozen=True):
     """One import. `name` is the session that was asked for, if any."""
 
     registry: Registry
+    bundler: Bundler
     peer: Peer
     source: SourceT
     opening: Opening
@@ -73,11 +75,11 @@ class Job(Struct, Generic[SourceT], frozen=True):
 
 
 async def open_bounded(
-    workers: pool.Workers, request: requests.Import, files: contextlib.ExitStack
+    bundler: Bundler, request: requests.Import, files: contextlib.ExitStack
 ) -> tuple[Source, Opening]:
     """As `open_source`, with the reading done in a worker, which opens the source for itself."""
     job, work = pool.Job(TASK, None), partial(_open_and_close, request)
-    found, opening = await workers.run_sized(job, file_size(request.file), work)
+    found, opening = await bundler.run(job, file_size(request.file), work)
     if isinstance(found, Source):
         return found, opening
     return _open_again(request.file, found, files), opening
