@@ -1,6 +1,7 @@
 """A heavy user's year of short sessions, as `../shared/tools/year.py` writes it, at three sizes."""
 
 import itertools
+import json
 import os
 import resource
 import subprocess
@@ -12,10 +13,17 @@ from pathlib import Path
 from benchmarks.speed.bench import Bench, memory_of
 from benchmarks.speed.history import MEMORY_BYTES, QUERIES, parse_lines
 from benchmarks.speed.report import Figure, Row, Samples
+from sessionmemd.memory.collector import TAKEAWAYS
+from sessionmemd.sessions.catalog_row import OVERVIEW
+from sessionmemd.sessions.ledger import LEDGER
+from sessionmemd.sessions.secrets import SURVEY
 from tests.support.daemon import Daemon
 
 SESSIONS = (300, 3000, 10_000)
 _RESTARTS = 3
+_MOST_PROMPTS = 50
+# A daemon that is stopped straight after an import has yet to make these.
+_CACHES = (OVERVIEW, LEDGER, SURVEY, TAKEAWAYS)
 # Longer than any of the daemon's background work waits before it starts.
 _QUIET_SECONDS = 7
 _IDLE_CPU_SECONDS = 0.05
@@ -58,6 +66,7 @@ def measure_year(bench: Bench, sizes: tuple[int, ...] = SESSIONS) -> Iterator[Ro
             daemon_cpu[count] = []
             yield from _measure_search(daemon, label, daemon_cpu[count])
             yield from _measure_restart(daemon, label)
+            yield from _measure_cold_brief(daemon, label)
     few, many = min(sizes), max(sizes)
     work = f"The daemon's CPU time for a search of {many:,} sessions, against {few:,}"
     yield Row.within(work, Figure(daemon_cpu[many]), Figure(daemon_cpu[few]), 3)
@@ -107,8 +116,49 @@ def _measure_restart(daemon: Daemon, label: str) -> Iterator[Row]:
     yield from ours.against(bare, work, 25)
 
 
-def _run(daemon: Daemon, *arguments: str) -> None:
-    subprocess.run([sys.executable, *arguments], env=daemon.env, check=True, capture_output=True)
+def _measure_cold_brief(daemon: Daemon, label: str) -> Iterator[Row]:
+    """A hook starts the daemon, for the project that has over a fifth of the sessions."""
+    daemon.stop()
+    default = daemon.home / ".local/share/sessionmemd"
+    default.parent.mkdir(parents=True, exist_ok=True)
+    default.symlink_to(daemon.data_dir)
+    for state, lost in (("with", ()), ("without", _CACHES)):
+        for file in [file for name in lost for file in default.glob(f"sessions/*/{name}")]:
+            file.unlink()
+        try:
+            started = time.perf_counter()
+            told, prompts = _hook(daemon, "SessionStart", state), 0
+            while list(daemon.home.glob(f".local/state/sessionmemd/open/{state}.*.owed")):
+                told, prompts = _hook(daemon, "UserPromptSubmit", state) or told, prompts + 1
+                if prompts == _MOST_PROMPTS:
+                    break
+            took = time.perf_counter() - started
+            later = f"{state}-later"
+            if told != (
+                _hook(daemon, "SessionStart", later) or _hook(daemon, "UserPromptSubmit", later)
+            ):
+                raise RuntimeError("the brief was not the one that a running daemon gives")
+        finally:
+            _run(daemon, "-m", "sessionmemd", "stop")
+        work = f"The whole brief of {label} when a hook starts the daemon, {state} its caches"
+        yield Row.within(work, Figure([prompts], "prompts"), Figure([1], "prompts"), 1)
+        yield Row.within("The same in time, against a second", Figure([took]), Figure([1]), None)
+
+
+def _hook(daemon: Daemon, name: str, session: str) -> str:
+    """Return what it tells the model."""
+    file = daemon.home / f".claude/projects/new/{session}.jsonl"
+    event = {"hook_event_name": name, "session_id": session, "source": "startup"}
+    event |= {"cwd": f"{daemon.home}/work/proj00", "transcript_path": str(file)}
+    printed = _run(daemon, "-m", "sessionmemd", "hook", text=json.dumps(event))
+    return json.loads(printed)["hookSpecificOutput"]["additionalContext"] if printed else ""
+
+
+def _run(daemon: Daemon, *arguments: str, text: str = "") -> str:
+    command = [sys.executable, *arguments]
+    return subprocess.run(
+        command, env=daemon.env, input=text, text=True, check=True, capture_output=True
+    ).stdout
 
 
 def _wait_until_idle(daemon: Daemon) -> None:

@@ -16,7 +16,7 @@ from sessionmemd.integration.records import OpenSession
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterable, Iterator
 
     from sessionmemd.integration.dialect import Event
 
@@ -44,6 +44,14 @@ def find_missed(agent: str, event: Event) -> list[OpenSession]:
             records.note_search(name, search | {"time": began})
         unrecorded += failed
     return unrecorded
+
+
+def note_imported(agents: Iterable[str], began: float) -> None:
+    """Spare the first search the files of these agents, which an import has just gone through."""
+    searches = records.read_searches()
+    for agent in agents:
+        if "time" not in searches.get(agent, {}):
+            records.note_search(agent, searches.get(agent, {}) | {"time": began})
 
 
 def _new_files(folder: str, depth: int, since: float) -> Iterator[str]:

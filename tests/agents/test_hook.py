@@ -412,3 +412,23 @@ def test_start_catches_up_with_a_session_of_which_no_hook_could_leave_a_record(u
     in_its_folder(SESSION).turn(RULE)
     brief = Session(user, THREAD, codex=True).hook("SessionStart", source="startup")
     assert RULE.rstrip(".") in brief
+
+
+@pytest.mark.parametrize(("is_imported", "imports"), [(False, 1), (True, 0)])
+def test_first_start_does_not_go_through_what_an_import_just_has(user, is_imported, imports):
+    old, new = Session(user), Session(user, "new")
+    for session in old, new:
+        session.file = user.home / f".claude/projects/-shop/{session.id}.jsonl"
+    old.turn(RULE)
+    os.utime(old.file, (time.time() - 60,) * 2)
+    user.run("restart")
+    if is_imported:
+        user.run("import")
+
+    def count_imports():
+        with user.client() as client:
+            return client.call("status")["requests"].get("import", {}).get("count", 0)
+
+    before = count_imports()
+    assert RULE.rstrip(".") in new.hook("SessionStart", source="startup")
+    assert count_imports() - before == imports

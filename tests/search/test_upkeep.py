@@ -210,6 +210,21 @@ def test_an_index_that_grew_by_steps_answers_like_one_made_at_once(chat, seed):
     assert [chat.search(question) for question in questions] == grown
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_sessions_indexed_together_answer_as_when_each_went_alone(client, chat, seed):
+    chance, words = random.Random(seed), [token() for _ in range(6)]
+    names = (f"{chat.name}-{number}" for number in itertools.count())
+    for name in itertools.islice((n for n in names if shard_of(n) == shard_of(chat.name)), 8):
+        texts = [" ".join(chance.choices(words, k=2)) + " filler" * 99 * n for n in range(8)]
+        client.session(name).append_many([chance.choice([user(t), result("c", t)]) for t in texts])
+        assert found(client.session(name), "filler")
+    questions = [f"Why {first} {second}?" for first, second in itertools.pairwise(words)]
+    alone = [client.search(question, limit=100, mask=True) for question in questions]
+    index_file(client.session(name)).unlink()
+    together = [client.search(question, limit=100, mask=True) for question in questions]
+    assert list(map(set, together)) == list(map(set, alone))
+
+
 def test_a_full_disk_is_an_error_until_there_is_room(daemon, searched, chat, transcript, word):
     with transcript.open("ab") as file, limited(daemon, resource.RLIMIT_FSIZE, 100):
         file.write(jsonl(stored("b", "a", word)))

@@ -221,3 +221,14 @@ def test_one_id_in_two_folders_gives_two_sessions(store, bring):
     assert names == ["main", "main@15ed60c2feb6"] * 2
     assert store.path_ids(names[1]) == ["x", "y"]
     assert len(store.ok("list", agent="pi")["sessions"]) == 2
+
+
+@pytest.mark.parametrize("data", [VERSION_1, VERSION_1[:-20], VERSION_1 * 2, b"", b"text\n"])
+def test_a_file_too_large_for_a_worker_comes_in_the_same(store, bring, monkeypatch, data):
+    def outcome(name):
+        reply = bring(data, session=name)
+        return reply | {"session": ""}, reply["ok"] and store.file(name).read_bytes()
+
+    sent = outcome("sent")
+    monkeypatch.setattr("sessionmemd.sessions.importing.native_files._MOST_SENT_BYTES", -1)
+    assert outcome("streamed") == sent

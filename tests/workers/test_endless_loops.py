@@ -8,6 +8,7 @@ from sessionmem import TooLarge
 from tests.support.endless_loop import CUE, command_looping_in
 from tests.support.entries import assistant, user
 from tests.support.records import ClaudeLog
+from tests.support.watching import eventually
 
 LIMITS = {"limits": {"work_seconds": 0.2}}
 FATAL, SOUND = f"Always retry {CUE}.", "Always use pnpm."
@@ -120,3 +121,28 @@ def test_loop_in_an_agents_format_fails_only_that_import(new_daemon, tmp_path, m
         client.import_file(fatal.write(tmp_path / "fatal.jsonl"))
 
     assert client.import_file(sound.write(tmp_path / "sound.jsonl")).entry_count == 2
+
+
+@pytest.mark.parametrize(
+    ("function", "task"),
+    [
+        ("sessionmemd.agents.claude_code.format:ClaudeCode.outputs", "importing"),
+        ("sessionmemd.search.coverage:_split_by_voice", "indexing"),
+    ],
+)
+def test_loop_in_a_large_import_costs_only_its_own_session(new_daemon, tmp_path, function, task):
+    daemon = new_daemon(LIMITS, command=command_looping_in(function)).start()
+    names = [f"sound-{number}" for number in range(60)]
+    for name in [*names, "sound-3-fatal"]:
+        log = ClaudeLog(name)
+        log.turn(SOUND)
+        log.turn(FATAL if "fatal" in name else "Go on.")
+        log.write(tmp_path / f"{name}.jsonl")
+
+    daemon.run("import", tmp_path)
+
+    client = daemon.client()
+    eventually(lambda: client.call("search", query="pnpm")["complete"])
+    found = {hit.session for hit in client.search("pnpm", limit=100)}
+    assert found == {f"claude-code/{name}" for name in names}
+    assert set_aside(client) == {("claude-code/sound-3-fatal", task)}

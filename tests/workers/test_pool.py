@@ -1,3 +1,4 @@
+import asyncio
 import os
 import random
 import re
@@ -10,6 +11,7 @@ import pytest
 
 from sessionmemd.transcript.reader import FileChanged
 from sessionmemd.workers.bounds import Bounds, Guard
+from sessionmemd.workers.bundling import Bundler
 from sessionmemd.workers.nursery import Nursery
 from sessionmemd.workers.pool import Job, Overrun, Workers, urgently
 
@@ -251,3 +253,41 @@ async def test_urgent_call_passes_the_queue_for_workers(pool):
 
         assert not answered
         tasks.cancel_scope.cancel()
+
+
+async def at_once(bundler, *works):
+    calls = (bundler.run(Job("importing", str(n)), 0, work) for n, work in enumerate(works))
+    return await asyncio.gather(*calls, return_exceptions=True)
+
+
+async def test_short_calls_at_one_moment_share_a_worker_and_keep_their_own_outcomes(pool):
+    bundler = Bundler(pool())
+
+    *pids, refusal, number = await at_once(bundler, os.getpid, os.getpid, refuse, partial(int, "7"))
+
+    assert pids[0] == pids[1] != os.getpid()
+    assert (type(refusal), number) == (FileChanged, 7)
+
+
+@pytest.mark.parametrize("fault", [loop_in_c, allocate_at_once, crash])
+async def test_only_the_call_that_spoils_a_bundle_is_blamed(pool, fault):
+    workers = pool(0.2 if fault is loop_in_c else 60)
+
+    first, spoilt, last = await at_once(
+        Bundler(workers), partial(int, "1"), fault, partial(int, "2")
+    )
+
+    assert (first, type(spoilt), last) == (1, Overrun, 2)
+    assert list(workers.set_aside()) == [Job("importing", "1")]
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+async def test_a_bundle_outlives_the_call_that_began_it(pool, turns):
+    bundler = Bundler(pool())
+    first, second = (asyncio.create_task(bundler.run(job, 0, int)) for job in (JOB, OTHER))
+    for _ in range(turns):
+        await asyncio.sleep(0)
+
+    first.cancel()
+
+    assert await second == await bundler.run(JOB, 0, int) == 0

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections import Counter
 from collections.abc import Callable, Container, Sequence
 from pathlib import Path
@@ -92,14 +93,17 @@ def import_(run: Invocation, paths: tuple[Path, ...], session: str | None) -> No
 
 def import_history(socket: Path | None, agents: Container[str] | None = None) -> ImportReport:
     """Import the folders of these agents, or of all, with a progress bar on a terminal."""
+    from sessionmemd.integration.backlog import note_imported
     from sessionmemd.sources.finding import Finder
 
-    report = ImportReport()
+    report, began = ImportReport(), time.time()
     finder = Finder(report.fail)
     with Client(socket, retry_seconds=RETRY_SECONDS) as client:
         works = {os.getcwd(), *(row.project for row in all_sessions(client) if row.project)}
     finder.search_histories(agents, map(Path, sorted(works)))
     _import_all(socket, [_Source(found, None, automatic=True) for found in finder.found], report)
+    if not report.failed:
+        note_imported({found.agent for found in finder.found if found.agent}, began)
     return report
 
 
