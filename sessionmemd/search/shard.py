@@ -146,23 +146,26 @@ class Shard:
                     ("speech", [each.speech for each in rows]),
                     ("output", [each.output for each in rows]),
                 ):
-                    database.execute(
+                    _insert(
+                        database,
                         f"INSERT INTO {table} (rowid, terms)"
                         " SELECT CAST(key AS INTEGER), value FROM json_each(?)",
-                        [f"{{{_joined(members)}}}"],
+                        f"{{{_joined(members)}}}",
                     )
                 for table, kind, members in (
                     ("pieces", Piece, [each.pieces for each in rows]),
                     ("deeds", Deed, [each.deeds for each in rows]),
                 ):
-                    database.execute(
+                    _insert(
+                        database,
                         f"INSERT INTO {table} SELECT {_columns_of(kind)} FROM json_each(?)",
-                        [f"[{_joined(members)}]"],
+                        f"[{_joined(members)}]",
                     )
-                database.execute(
+                _insert(
+                    database,
                     "INSERT OR IGNORE INTO words SELECT value FROM json_each(?)"
-                    " WHERE length(CAST(value AS BLOB)) <= ? ORDER BY value",
-                    [_json(words), _LONGEST_WORD_BYTES],
+                    f" WHERE length(CAST(value AS BLOB)) <= {_LONGEST_WORD_BYTES} ORDER BY value",
+                    _json(words),
                 )
                 blocks = [block for each in rows for block in each.blocks]
                 database.executemany("INSERT INTO blocks VALUES (?, ?)", sorted(blocks))
@@ -322,6 +325,11 @@ class Shard:
             f"the search index {self.path} cannot be used: {error}; "
             "see to that (`sessionmemd prune` frees space) and retry"
         )
+
+
+def _insert(database: sqlite3.Connection, statement: str, json: str) -> None:
+    """A cached statement keeps a copy of its last value, so it is run once more with nothing."""
+    database.executemany(statement, [[json], ["[]"]])
 
 
 def _columns_of(kind: type[Struct]) -> str:

@@ -148,6 +148,19 @@ def test_a_pi_file_and_a_retried_append_still_match_what_is_stored(store, data, 
     assert holders(data) == []
 
 
+@pytest.mark.parametrize("agent", ["pi", "claude-code"])
+def test_a_redacted_text_is_kept_out_of_a_new_import(store, data, tmp_path, agent):
+    store.ok("append", session="s", entries=[user(f"Use {TEXT} and figs.")])
+    log = ClaudeLog()
+    log.turn(f"Use {TEXT} and figs.")
+    source = tmp_path / "source.jsonl"
+    source.write_bytes(store.file("s").read_bytes() if agent == "pi" else log.data())
+    store.ok("redact", text=TEXT)
+    store.ok("import", file=str(source), session="new")
+    assert len(store.ok("search", query="figs", session="new")["hits"]) == 1
+    assert holders(data) == []
+
+
 def test_a_forgotten_entry_stays_forgotten(store):
     (entry,) = store.ok("append", session="s", entries=[user(f"Use {TEXT} and figs.")])["ids"]
     store.ok("forget", session="s", id=entry)

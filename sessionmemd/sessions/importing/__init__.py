@@ -32,7 +32,10 @@ from sessionmemd.workers.bundling import Bundler
 
 
 class Importer:
-    """`check_folder` and `on_new` are given a session's `cwd`. The first may raise Excluded."""
+    """`check_folder` is given a session's `cwd`, and may raise Excluded.
+
+    `on_new` is given that of each session which an automatic import has made.
+    """
 
     def __init__(
         self,
@@ -77,6 +80,6 @@ class Importer:
             else:
                 job = Job(registry, bundler, peer, source, opening, name, is_automatic)
                 imported = await agent_files.import_file(job)
-        if imported.outcome == "new":
+        if imported.outcome == "new" and request.automatic:
             self._on_new(opening.identity.cwd)
         return imported
