@@ -18,7 +18,7 @@ from sessionmemd.search.deeds import SHORT_HASH_CHARS, Act, Deed
 from sessionmemd.search.indexer import Indexer
 from sessionmemd.search.reading import Reading
 from sessionmemd.search.shard import Only
-from sessionmemd.search.showing import Excerpt, Snippets, read_excerpt
+from sessionmemd.search.showing import Exchange, Snippets, read_excerpt
 from sessionmemd.sessions.catalog import Catalog, Filter
 from sessionmemd.sessions.catalog_row import Row
 from sessionmemd.storage.pacing import Pacer
@@ -52,7 +52,7 @@ class _Found(Struct, frozen=True):
     session: str
     deed: Deed
     count: int
-    request: Excerpt | None
+    request: Exchange | None
 
 
 class Blamer:
@@ -167,7 +167,7 @@ class Blamer:
             await pacer.yield_if_due()
         return found
 
-    def _request_for(self, deed: Deed, reading: Reading, mask: bool) -> Excerpt | None:
+    def _request_for(self, deed: Deed, reading: Reading, mask: bool) -> Exchange | None:
         """Return the last prompt that is more than a go-ahead. A subagent's is in its parent."""
         prompts = reading.prompts(deed.key, _MOST_PROMPTS, before=deed.position)
         for ancestor in self._ancestors(self._name_of(deed)):
@@ -175,7 +175,7 @@ class Blamer:
                 prompts = reading.prompts(indexed.key, _MOST_PROMPTS, until=deed.time)
         telling = (each for each in prompts if not _GO_AHEAD.fullmatch(reading.passage(each).text))
         prompt = next(telling, prompts[0] if prompts else None)
-        return read_excerpt(reading, prompt, mask) if prompt else None
+        return Exchange(read_excerpt(reading, prompt, mask)) if prompt else None
 
     def _ancestors(self, name: str) -> Iterator[str]:
         seen = {name}
@@ -184,13 +184,13 @@ class Blamer:
             yield name
 
     async def _describe(self, found: list[_Found], mask: bool) -> list[Change]:
-        snippets = await self._snippets.cut([each.request for each in found if each.request], mask)
+        shown = await self._snippets.cut([each.request for each in found if each.request], mask)
         return [
             Change(
                 session=each.session,
                 id=each.deed.entry_id,
                 time=each.deed.time,
-                request=snippets.get(each.request) if each.request else None,
+                request=shown[each.request].hit if each.request in shown else None,
                 count=each.count,
                 title=row.title if mask else row.exact_title,
                 project=row.project,

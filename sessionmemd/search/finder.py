@@ -15,7 +15,7 @@ from sessionmemd.search.query import parse_query
 from sessionmemd.search.ranking import openings_of, rank
 from sessionmemd.search.reading import Reading
 from sessionmemd.search.shard import Indexed, Only
-from sessionmemd.search.showing import Excerpt, Snippets, read_excerpt
+from sessionmemd.search.showing import Exchange, Snippets, read_excerpt
 from sessionmemd.search.terms import fold
 from sessionmemd.sessions.catalog import Catalog, Filter
 from sessionmemd.storage.pacing import Pacer
@@ -29,8 +29,7 @@ _SHORTEST_ID_CHARS = 8
 class _Found(Struct, frozen=True):
     session: str
     piece: Piece
-    excerpt: Excerpt
-    answer: Excerpt | None
+    exchange: Exchange
 
 
 class Finder:
@@ -91,23 +90,25 @@ class Finder:
 
     async def _describe(self, found: list[_Found], matches: Matches, mask: bool) -> list[Hit]:
         """The hits of a session that has gone meanwhile go too."""
-        excerpts = {part for each in found for part in (each.excerpt, each.answer) if part}
-        snippets = await self._snippets.cut(excerpts, mask, matches.query.words, matches.rarities)
-        return [
-            Hit(
-                session=each.session,
-                id=each.excerpt.entry_id,
-                snippet=snippets[each.excerpt],
-                role=each.piece.role,
-                time=each.piece.time,
-                title=row.title if mask else row.exact_title,
-                project=row.project,
-                agent=row.agent,
-                answer=Answer(each.answer.entry_id, snippets[each.answer]) if each.answer else None,
-            )
-            for each in found
-            if each.excerpt in snippets and (row := self._catalog.get(each.session))
-        ]
+        exchanges = [each.exchange for each in found]
+        shown = await self._snippets.cut(exchanges, mask, matches.query.words, matches.rarities)
+        hits = []
+        for each in found:
+            if (texts := shown.get(each.exchange)) and (row := self._catalog.get(each.session)):
+                reply = each.exchange.reply
+                hit = Hit(
+                    session=each.session,
+                    id=each.exchange.hit.entry_id,
+                    snippet=texts.hit,
+                    role=each.piece.role,
+                    time=each.piece.time,
+                    title=row.title if mask else row.exact_title,
+                    project=row.project,
+                    agent=row.agent,
+                    answer=Answer(reply.entry_id, texts.reply) if reply and texts.reply else None,
+                )
+                hits.append(hit)
+        return hits
 
 
 async def _read_hits(
@@ -121,8 +122,10 @@ async def _read_hits(
     pacer = Pacer()
     for each in ranked:
         excerpt = read_excerpt(reading, each.piece, mask)
-        answer = read_excerpt(reading, each.answer, mask) if each.answer else None
-        hit = _Found(excerpt.session, each.piece, excerpt, answer)
+        reply = read_excerpt(reading, each.answer, mask) if each.answer else None
+        if reply is None and each.piece.is_speech and each.piece.role == "assistant":
+            reply = excerpt
+        hit = _Found(excerpt.session, each.piece, Exchange(excerpt, reply))
         found.setdefault((each.piece.key, each.piece.position), hit)
         await pacer.yield_if_due()
     return list(found.values())[:limit]

@@ -12,7 +12,6 @@ from sessionmemd.search.reading import Reading
 from sessionmemd.search.scoring import Scorer
 from sessionmemd.search.selection import choose_hits
 from sessionmemd.search.shard import Indexed
-from sessionmemd.search.snippet import Snippet
 from sessionmemd.storage.pacing import Pacer
 
 # So many more matches than there are to be hits have their text read.
@@ -21,7 +20,7 @@ _OPENING_TURNS = 32
 
 
 class Ranked(Struct, frozen=True):
-    """A hit, and the piece of the reply that settled it which best fits the query."""
+    """A hit, and the first piece of the reply that settled it."""
 
     piece: Piece
     answer: Piece | None = None
@@ -36,16 +35,13 @@ async def rank(found: Matches, reading: Reading, limit: int) -> list[Ranked]:
         await pacer.yield_if_due()
 
     @functools.cache
-    def snippet(piece: Piece) -> Snippet:
+    def snippet(piece: Piece) -> str:
         return reading.text(piece).snippet(query.words, found.rarities)
 
     hits = choose_hits(shortlist, limit + _RUNNERS_UP, query.is_question)
     ranked = []
-    for match in put_conclusions_first(hits, lambda piece: snippet(piece).text)[:limit]:
-        reply = find_reply(reading, match.piece)
-        ranked.append(
-            Ranked(match.piece, max(reply, key=lambda piece: snippet(piece).worth, default=None))
-        )
+    for match in put_conclusions_first(hits, snippet)[:limit]:
+        ranked.append(Ranked(match.piece, find_reply(reading, match.piece)))
         await pacer.yield_if_due()
     return ranked
 
@@ -54,4 +50,4 @@ def openings_of(sessions: list[Indexed], reading: Reading) -> list[Ranked]:
     """Return a hit on the first thing that was said in each session."""
     starts = (reading.turns(session.key, 1, _OPENING_TURNS) for session in sessions)
     openings = (next(filter(reading.only.admits, start), None) for start in starts)
-    return [Ranked(each, next(iter(find_reply(reading, each)), None)) for each in openings if each]
+    return [Ranked(each, find_reply(reading, each)) for each in openings if each]

@@ -11,6 +11,7 @@ from sessionmemd.search.snippet import Text
 
 # Of a run of turns. Only pasted text has more.
 _MOST_PIECES = 512
+_PIECES_OF_A_STRETCH = 8
 
 
 class Reading:
@@ -57,19 +58,48 @@ class Reading:
             self._texts[piece.id] = Text(self.passage(piece).text)
         return self._texts[piece.id]
 
-    def around(self, piece: Piece, chars: int) -> tuple[str, str]:
-        """Return the text before the piece's, as far as `chars`, and the next piece's after it."""
-        passage = self.passage(piece)
-        before, start, earlier = "", passage.start, piece.id
-        while start and len(before) < chars:
+    def stretch_with(self, piece: Piece) -> list[Piece]:
+        """Return the pieces in a row that a snippet may be cut from: of speech, several."""
+        if not piece.is_speech:
+            return [piece]
+        first = piece.id - piece.id % _PIECES_OF_A_STRETCH
+        pieces = self._shard(first).pieces_between(
+            first, first + _PIECES_OF_A_STRETCH, _MOST_PIECES
+        )
+        # One entry may hold several messages, and each starts at 0.
+        stretch: list[Piece] = []
+        for each in pieces:
+            if not self.passage(each).start:
+                if piece in stretch:
+                    break
+                stretch = []
+            stretch.append(each)
+        return stretch
+
+    def joined(self, stretch: list[Piece]) -> Passage:
+        """Pieces overlap."""
+        first, *others = map(self.passage, stretch)
+        text = first.text
+        for each in others:
+            text = text[: each.start - first.start] + each.text
+        return Passage(first.entry_id, first.start, text)
+
+    def before(self, piece: Piece, chars: int) -> str:
+        """Return the text before the piece's, as far as `chars`."""
+        text, start, earlier = "", self.passage(piece).start, piece.id
+        while start and len(text) < chars:
             earlier -= 1
             previous = self.passage(self.pieces([earlier])[earlier])
-            before, start = previous.text[: start - previous.start] + before, previous.start
-        later = self.pieces([piece.id + 1]).get(piece.id + 1)
+            text, start = previous.text[: start - previous.start] + text, previous.start
+        return text
+
+    def after(self, piece: Piece) -> str:
+        """Return what the next piece adds to this one's text."""
+        passage, later = self.passage(piece), self.pieces([piece.id + 1]).get(piece.id + 1)
         following = later and self.passage(later)
         if not following or not following.start:
-            return before, ""
-        return before, following.text[passage.start + len(passage.text) - following.start :]
+            return ""
+        return following.text[passage.start + len(passage.text) - following.start :]
 
     def _is_on_branch(self, piece: Piece) -> bool:
         """An odd number of edges lies before a position in one of the branch's runs."""

@@ -1,7 +1,8 @@
 """From pieces of the index to the snippets that are shown, with or without their secrets."""
 
 import contextlib
-from collections.abc import Collection, Mapping, Sequence
+import functools
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -23,19 +24,36 @@ _LONGEST_SECRET = 8192
 
 
 class Excerpt(Struct, frozen=True):
-    """A piece's text, with that around it, which may reveal a secret in it."""
+    """Text to cut snippets from, with that around it, which may reveal a secret in it."""
 
     session: str
     entry_id: str
     text: str
+    is_opening: bool
     before: str = ""
     after: str = ""
 
 
+class Exchange(Struct, frozen=True):
+    """A hit, and the reply that settled it. A hit on that very reply has itself there."""
+
+    hit: Excerpt
+    reply: Excerpt | None = None
+
+
+class Shown(Struct, frozen=True):
+    hit: str
+    reply: str | None
+
+
 def read_excerpt(reading: Reading, piece: Piece, will_be_masked: bool) -> Excerpt:
-    passage = reading.passage(piece)
-    around = reading.around(piece, _LONGEST_SECRET) if will_be_masked else ()
-    return Excerpt(reading.name_of(piece), passage.entry_id, passage.text, *around)
+    stretch = reading.stretch_with(piece)
+    passage = reading.joined(stretch)
+    excerpt = Excerpt(reading.name_of(piece), passage.entry_id, passage.text, not passage.start)
+    if not will_be_masked:
+        return excerpt
+    before, after = reading.before(stretch[0], _LONGEST_SECRET), reading.after(stretch[-1])
+    return replace(excerpt, before=before, after=after)
 
 
 class Snippets:
@@ -46,11 +64,11 @@ class Snippets:
 
     async def cut(
         self,
-        excerpts: Collection[Excerpt],
+        exchanges: Sequence[Exchange],
         mask: bool,
         words: Sequence[Word] = (),
         worths: Sequence[float] = (),
-    ) -> dict[Excerpt, str]:
+    ) -> dict[Exchange, Shown]:
         """Bring the sessions' rows up to date too. A session that has gone gets no snippet."""
         maskers: dict[str, Masker | None] = {}
 
@@ -59,8 +77,8 @@ class Snippets:
             with contextlib.suppress(NoSession, InvalidSession, FileChanged, Overrun):
                 maskers[name] = await self._maskers.of(name) if mask else None
 
-        await for_each(list({excerpt.session for excerpt in excerpts}), prepare)
-        shown = [excerpt for excerpt in excerpts if excerpt.session in maskers]
+        await for_each(list({each.hit.session for each in exchanges}), prepare)
+        shown = [each for each in exchanges if each.hit.session in maskers]
         if not shown:
             return {}
         spelt = [replace(word, forms=None) for word in words]  # A stemmer cannot be pickled.
@@ -70,14 +88,27 @@ class Snippets:
 
 
 def _cut_all(
-    excerpts: list[Excerpt],
+    exchanges: list[Exchange],
     maskers: Mapping[str, Masker | None],
     words: Sequence[Word],
     worths: Sequence[float],
-) -> list[str]:
-    """Text is masked before it is cut, as half a key has no shape."""
-    texts = (_masked(excerpt, maskers[excerpt.session]) for excerpt in excerpts)
-    return [Text(text).snippet(words, worths).text for text in texts]
+) -> list[Shown]:
+    """Of a reply that comes up again, the part is shown that adds the most."""
+
+    @functools.cache
+    def text_of(excerpt: Excerpt) -> Text:
+        """It is masked before it is cut, as half a key has no shape."""
+        return Text(_masked(excerpt, maskers[excerpt.session]), excerpt.is_opening)
+
+    def show(exchange: Exchange) -> Shown:
+        hit, reply = text_of(exchange.hit).snippet(words, worths), None
+        if exchange.reply:
+            reply = text_of(exchange.reply).next_snippet(words, worths)
+            if reply is None and exchange.reply != exchange.hit:
+                reply = text_of(exchange.reply).snippet(words, worths)
+        return Shown(hit, reply)
+
+    return list(map(show, exchanges))
 
 
 def _masked(excerpt: Excerpt, masker: Masker | None) -> str:

@@ -3,9 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import islice
-
-from msgspec import Struct
+from itertools import chain, islice
 
 from sessionmemd.search.query import Spelling, Word
 from sessionmemd.search.terms import (
@@ -26,28 +24,32 @@ _MOST_PLACES = 24
 _LEAD_CHARS = 80
 _LONGEST_LEAD_CHARS = 150
 _LONGEST_CUT_WORD = 20
+# An answer mostly follows the words of its question, and a message often opens with its point. So
+# these count on top of a snippet's share of the query's words.
+_EARLY_CHARS, _EARLY_BONUS = 100, 0.6
+_OPENING_BONUS = 0.3
+# For the share of a further snippet that has been shown already.
+_COST_OF_REPEAT, _MOST_REPEATED = 1.5, 0.7
 # These fold to another length, so their places are kept.
 _REFOLDED = re.compile(r"[^\x00-\x7f]{1,16}|\\u[0-9a-fA-F]{4}|\+\+(?<=\w..)|#(?<=\w.)")
 _SENTENCE_END = re.compile(r"\n|[.!?] |[\u3002\uff01\uff1f]")
 
 
-class Snippet(Struct, frozen=True):
-    """`worth` is that of the query's words in it."""
-
-    text: str
-    worth: float = 0
-
-
 class Text:
-    """A passage as it is shown: on one line, and without colour codes."""
+    """A passage as it is shown: on one line, and without colour codes.
 
-    def __init__(self, passage: str) -> None:
+    If it `is_opening`, its message starts with it.
+    """
+
+    def __init__(self, passage: str, is_opening: bool = False) -> None:
         lines = (" ".join(line.split()) for line in without_colours(passage).split("\n"))
         self._text = "\n".join(filter(None, lines))
         # Places in the folded text, each with the place in the text that it stands for.
         self._folded_places, self._places = [0], [0]
         folded = _REFOLDED.sub(self._fold, self._text)
         self._plain = f" {blank_punctuation(folded).lower()} "
+        self._is_opening = is_opening
+        self._shown: set[int] = set()
         self._found: dict[str, tuple[float, list[int]]] = {}
 
     def strength_of(self, word: Word) -> float:
@@ -58,32 +60,63 @@ class Text:
         times = len(places) or 1
         return weight * (1 + _SATURATION) * times / (times + _SATURATION)
 
-    def snippet(self, words: Sequence[Word], worths: Sequence[float]) -> Snippet:
-        """Return the stretch with the most worth of words, from a sentence's start if it can."""
-        places = [self._find(word)[1] for word in words]
+    def snippet(self, words: Sequence[Word], worths: Sequence[float]) -> str:
+        """Return the stretch that shows the words best, from a sentence's start if it can."""
+        starts = self._rate_starts(words, worths)
+        with_words = [start for start, (worth, _) in starts.items() if worth]
+        return self._show(max(with_words or starts, key=lambda start: starts[start][1]))
 
-        def worth_from(start: int) -> float:
-            stop = start + SNIPPET_CHARS - _LONGEST_CUT_WORD
+    def next_snippet(self, words: Sequence[Word], worths: Sequence[float]) -> str | None:
+        """Return the best stretch that adds to those so far, or None if little is left."""
+        starts = self._rate_starts(words, worths)
+        repeated = {start: self._share_shown(start) for start in starts}
+        fresh = [start for start in starts if repeated[start] <= _MOST_REPEATED]
+        if not fresh:
+            return None
+        return self._show(max(fresh, key=lambda s: starts[s][1] - _COST_OF_REPEAT * repeated[s]))
+
+    def _rate_starts(
+        self, words: Sequence[Word], worths: Sequence[float]
+    ) -> dict[int, tuple[float, float]]:
+        """Return where a snippet may start, in order, with its share of the words and its merit."""
+        if len(self._text) <= SNIPPET_CHARS:
+            return {0: (1, 1)}
+        places, whole = [self._find(word)[1] for word in words], sum(worths) or 1
+
+        def share(start: int, chars: int) -> float:
             return sum(
-                worth
+                worth / whole
                 for worth, found in zip(worths, places, strict=True)
-                if bisect_left(found, start) < bisect_left(found, stop)
+                if bisect_left(found, start) < bisect_left(found, start + chars)
             )
 
-        if len(self._text) <= SNIPPET_CHARS:
-            whole = sum(worth for worth, found in zip(worths, places, strict=True) if found)
-            return Snippet(self._cut(0), whole)
         sentences = [0, *(end.end() for end in _SENTENCE_END.finditer(self._text))]
-        starts = set()
-        for place in (place for found in places for place in found):
+
+        def start_for(place: int) -> int:
             sentence = sentences[bisect_right(sentences, place) - 1]
-            starts.add(sentence if place - sentence <= _LONGEST_LEAD_CHARS else place - _LEAD_CHARS)
-        start = max(sorted(starts), key=worth_from, default=0)
-        worth = worth_from(start)
-        if (last := len(self._text) - SNIPPET_CHARS) < start:
-            start = min(start, next((each for each in sentences if each >= last), last))
-            start = start if start in sentences else last
-        return Snippet(self._cut(start), worth)
+            return sentence if place - sentence <= _LONGEST_LEAD_CHARS else place - _LEAD_CHARS
+
+        last = len(self._text) - SNIPPET_CHARS
+        ending = next((each for each in sentences if each >= last), last)
+        sequels = (start + SNIPPET_CHARS for start in self._shown)
+        rated: dict[int, tuple[float, float]] = {}
+        for start in sorted({0, *map(start_for, chain(sequels, *places))}):
+            worth = share(start, SNIPPET_CHARS - _LONGEST_CUT_WORD)
+            merit = worth + _EARLY_BONUS * share(start, _EARLY_CHARS)
+            merit += _OPENING_BONUS * (start == 0 and self._is_opening)
+            if start > last:  # There is room for more of what comes before.
+                start = ending if ending <= start else last
+            rated[start] = max(rated.get(start, (0, 0)), (worth, merit))
+        return rated
+
+    def _share_shown(self, start: int) -> float:
+        stop = min(start + SNIPPET_CHARS, len(self._text))
+        overlaps = (min(stop, each + SNIPPET_CHARS) - max(start, each) for each in self._shown)
+        return sum(max(overlap, 0) for overlap in overlaps) / max(stop - start, 1)
+
+    def _show(self, start: int) -> str:
+        self._shown.add(start)
+        return self._cut(start)
 
     def _cut(self, start: int) -> str:
         text, stop = self._text.replace("\n", " "), start + SNIPPET_CHARS

@@ -27,7 +27,7 @@ def draw_hits(out: Terminal, found: Hits, query: str) -> None:
     sessions: dict[str, list[Hit]] = {}
     for hit in found.hits:
         sessions.setdefault(hit.session, []).append(hit)
-    shown = {(hit.session, hit.id) for hit in found.hits}
+    shown = {(hit.session, hit.snippet) for hit in found.hits}
     for number, group in enumerate(sessions.values()):
         if number or found.memories:
             out.line()
@@ -37,8 +37,8 @@ def draw_hits(out: Terminal, found: Hits, query: str) -> None:
             speaker = (role, dict(_ROLE_STYLES).get(role, "magenta"))
             out.line("  ", (hit.id, "yellow"), "  ", (format_time(hit.time), "dim"), "  ", speaker)
             out.wrapped("    ", *marker.spans(hit.snippet))
-            if hit.answer and (hit.session, hit.answer.id) not in shown:
-                shown.add((hit.session, hit.answer.id))
+            if hit.answer and (hit.session, hit.answer.snippet) not in shown:
+                shown.add((hit.session, hit.answer.snippet))
                 answer = marker.spans(hit.answer.snippet)
                 out.wrapped("    → ", (hit.answer.id, "yellow"), " ", *answer)
 

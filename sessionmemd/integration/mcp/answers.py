@@ -224,15 +224,15 @@ def _allowed(client: Client, found: Sequence[_FoundT]) -> list[_FoundT]:
 
 
 def _show_hits(hits: Sequence[Hit], with_project: bool) -> Iterator[str]:
-    """A reply that is shown already is not repeated as an answer."""
-    shown = {(hit.session, hit.id) for hit in hits}
+    """What is shown already is not repeated as an answer."""
+    shown = {(hit.session, hit.snippet) for hit in hits}
     for hit in hits:
         lines = [
             f"[{excerpts.when(hit.time)}] {hit.role} {_place(hit)}{_about(hit, with_project)}",
             f"  {excerpts.one_line(hit.snippet, _SNIPPET_BYTES)}",
         ]
-        if hit.answer and (hit.session, hit.answer.id) not in shown:
-            shown.add((hit.session, hit.answer.id))
+        if hit.answer and (hit.session, hit.answer.snippet) not in shown:
+            shown.add((hit.session, hit.answer.snippet))
             reply = excerpts.one_line(hit.answer.snippet, _SNIPPET_BYTES)
             lines.append(f"  answer={excerpts.quote(hit.answer.id)}: {reply}")
         yield "\n".join(lines)
