@@ -19,6 +19,7 @@ from sessionmemd.search.indexer import Indexer
 from sessionmemd.search.reading import Reading
 from sessionmemd.search.shard import Only
 from sessionmemd.search.showing import Exchange, Snippets, read_excerpt
+from sessionmemd.search.snippet import Sought
 from sessionmemd.sessions.catalog import Catalog, Filter
 from sessionmemd.sessions.catalog_row import Row
 from sessionmemd.storage.pacing import Pacer
@@ -184,7 +185,8 @@ class Blamer:
             yield name
 
     async def _describe(self, found: list[_Found], mask: bool) -> list[Change]:
-        shown = await self._snippets.cut([each.request for each in found if each.request], mask)
+        requests = [each.request for each in found if each.request]
+        shown = await self._snippets.cut(requests, mask, Sought())
         return [
             Change(
                 session=each.session,

@@ -16,6 +16,7 @@ from sessionmemd.search.ranking import openings_of, rank
 from sessionmemd.search.reading import Reading
 from sessionmemd.search.shard import Indexed, Only
 from sessionmemd.search.showing import Exchange, Snippets, read_excerpt
+from sessionmemd.search.snippet import Sought
 from sessionmemd.search.terms import fold
 from sessionmemd.sessions.catalog import Catalog, Filter
 from sessionmemd.storage.pacing import Pacer
@@ -91,7 +92,9 @@ class Finder:
     async def _describe(self, found: list[_Found], matches: Matches, mask: bool) -> list[Hit]:
         """The hits of a session that has gone meanwhile go too."""
         exchanges = [each.exchange for each in found]
-        shown = await self._snippets.cut(exchanges, mask, matches.query.words, matches.rarities)
+        shown = await self._snippets.cut(
+            exchanges, mask, Sought.of(matches.query, matches.rarities)
+        )
         hits = []
         for each in found:
             if (texts := shown.get(each.exchange)) and (row := self._catalog.get(each.session)):

@@ -12,6 +12,7 @@ from sessionmemd.search.reading import Reading
 from sessionmemd.search.scoring import Scorer
 from sessionmemd.search.selection import choose_hits
 from sessionmemd.search.shard import Indexed
+from sessionmemd.search.snippet import Sought
 from sessionmemd.storage.pacing import Pacer
 
 # So many more matches than there are to be hits have their text read.
@@ -36,7 +37,7 @@ async def rank(found: Matches, reading: Reading, limit: int) -> list[Ranked]:
 
     @functools.cache
     def snippet(piece: Piece) -> str:
-        return reading.text(piece).snippet(query.words, found.rarities)
+        return reading.text(piece).snippet(Sought.of(query, found.rarities))
 
     hits = choose_hits(shortlist, limit + _RUNNERS_UP, query.is_question)
     ranked = []

@@ -11,9 +11,8 @@ from sessionmem.protocol.errors import InvalidSession
 from sessionmemd.masking import MASK, Masker, visible
 from sessionmemd.search.maskers import Maskers
 from sessionmemd.search.piece import Piece
-from sessionmemd.search.query import Word
 from sessionmemd.search.reading import Reading
-from sessionmemd.search.snippet import Text
+from sessionmemd.search.snippet import Sought, Text
 from sessionmemd.sessions.catalog import Catalog
 from sessionmemd.sessions.session import NoSession
 from sessionmemd.transcript.reader import FileChanged
@@ -66,8 +65,7 @@ class Snippets:
         self,
         exchanges: Sequence[Exchange],
         mask: bool,
-        words: Sequence[Word] = (),
-        worths: Sequence[float] = (),
+        sought: Sought,
     ) -> dict[Exchange, Shown]:
         """Bring the sessions' rows up to date too. A session that has gone gets no snippet."""
         maskers: dict[str, Masker | None] = {}
@@ -81,17 +79,15 @@ class Snippets:
         shown = [each for each in exchanges if each.hit.session in maskers]
         if not shown:
             return {}
-        spelt = [replace(word, forms=None) for word in words]  # A stemmer cannot be pickled.
         job = Job("search", None)
-        snippets = await self._workers.run(job, _cut_all, shown, maskers, spelt, worths)
+        snippets = await self._workers.run(job, _cut_all, shown, maskers, sought)
         return dict(zip(shown, snippets, strict=True))
 
 
 def _cut_all(
     exchanges: list[Exchange],
     maskers: Mapping[str, Masker | None],
-    words: Sequence[Word],
-    worths: Sequence[float],
+    sought: Sought,
 ) -> list[Shown]:
     """Of a reply that comes up again, the part is shown that adds the most."""
 
@@ -101,11 +97,11 @@ def _cut_all(
         return Text(_masked(excerpt, maskers[excerpt.session]), excerpt.is_opening)
 
     def show(exchange: Exchange) -> Shown:
-        hit, reply = text_of(exchange.hit).snippet(words, worths), None
+        hit, reply = text_of(exchange.hit).snippet(sought), None
         if exchange.reply:
-            reply = text_of(exchange.reply).next_snippet(words, worths)
+            reply = text_of(exchange.reply).next_snippet(sought)
             if reply is None and exchange.reply != exchange.hit:
-                reply = text_of(exchange.reply).snippet(words, worths)
+                reply = text_of(exchange.reply).snippet(sought)
         return Shown(hit, reply)
 
     return list(map(show, exchanges))

@@ -4,8 +4,12 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
+from typing import NamedTuple
 
-from sessionmemd.search.query import Spelling, Word
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sessionmemd.search.query import Query, Spelling, Word
 from sessionmemd.search.terms import (
     UNSPACED,
     blank_punctuation,
@@ -26,13 +30,33 @@ _LONGEST_LEAD_CHARS = 150
 _LONGEST_CUT_WORD = 20
 # An answer mostly follows the words of its question, and a message often opens with its point. So
 # these count on top of a snippet's share of the query's words.
-_EARLY_CHARS, _EARLY_BONUS = 100, 0.6
-_OPENING_BONUS = 0.3
+_EARLY_CHARS, _EARLY_BONUS = 100, 1.0
+_OPENING_BONUS = 0.15
 # For the share of a further snippet that has been shown already.
-_COST_OF_REPEAT, _MOST_REPEATED = 1.5, 0.7
+_COST_OF_REPEAT, _MOST_REPEATED = 3.0, 0.8
 # These fold to another length, so their places are kept.
 _REFOLDED = re.compile(r"[^\x00-\x7f]{1,16}|\\u[0-9a-fA-F]{4}|\+\+(?<=\w..)|#(?<=\w.)")
 _SENTENCE_END = re.compile(r"\n|[.!?] |[\u3002\uff01\uff1f]")
+
+
+class Sought(Struct, frozen=True):
+    """What a snippet should show. A phrase is worth as much as all the words together."""
+
+    words: Sequence[Word] = ()
+    worths: Sequence[float] = ()
+    phrases: Sequence[Spelling] = ()
+
+    @classmethod
+    def of(cls, query: Query, worths: Sequence[float]) -> "Sought":
+        words = [replace(word, forms=None) for word in query.words]  # A stemmer cannot be pickled.
+        return cls(words, worths, [*query.quoted.values()] or [*filter(None, [query.phrase])])
+
+
+class _Rating(NamedTuple):
+    """`share` is that of the words in a stretch, and `merit` has the bonuses too."""
+
+    share: float
+    merit: float
 
 
 class Text:
@@ -60,28 +84,35 @@ class Text:
         times = len(places) or 1
         return weight * (1 + _SATURATION) * times / (times + _SATURATION)
 
-    def snippet(self, words: Sequence[Word], worths: Sequence[float]) -> str:
-        """Return the stretch that shows the words best, from a sentence's start if it can."""
-        starts = self._rate_starts(words, worths)
-        with_words = [start for start, (worth, _) in starts.items() if worth]
-        return self._show(max(with_words or starts, key=lambda start: starts[start][1]))
+    def snippet(self, sought: Sought) -> str:
+        """Return the stretch that shows the words best, from a sentence's start if it can.
 
-    def next_snippet(self, words: Sequence[Word], worths: Sequence[float]) -> str | None:
+        Of those that have as many of them, it is one that has not been shown, if there is one.
+        """
+        starts = self._rate_starts(sought)
+        best = max(starts, key=lambda start: (starts[start].share > 0, starts[start].merit))
+        as_good = [start for start in starts if starts[start].share >= starts[best].share]
+        return self._show_freshest({start: starts[start] for start in as_good})
+
+    def next_snippet(self, sought: Sought) -> str | None:
         """Return the best stretch that adds to those so far, or None if little is left."""
-        starts = self._rate_starts(words, worths)
-        repeated = {start: self._share_shown(start) for start in starts}
-        fresh = [start for start in starts if repeated[start] <= _MOST_REPEATED]
-        if not fresh:
-            return None
-        return self._show(max(fresh, key=lambda s: starts[s][1] - _COST_OF_REPEAT * repeated[s]))
+        starts = self._rate_starts(sought).items()
+        fresh = {start: each for start, each in starts if self._repeats(start) <= _MOST_REPEATED}
+        return self._show_freshest(fresh) if fresh else None
 
-    def _rate_starts(
-        self, words: Sequence[Word], worths: Sequence[float]
-    ) -> dict[int, tuple[float, float]]:
-        """Return where a snippet may start, in order, with its share of the words and its merit."""
+    def _show_freshest(self, starts: dict[int, _Rating]) -> str:
+        start = max(starts, key=lambda at: starts[at].merit - _COST_OF_REPEAT * self._repeats(at))
+        self._shown.add(start)
+        return self._cut(start)
+
+    def _rate_starts(self, sought: Sought) -> dict[int, _Rating]:
+        """Return where a snippet may start, in order."""
         if len(self._text) <= SNIPPET_CHARS:
-            return {0: (1, 1)}
-        places, whole = [self._find(word)[1] for word in words], sum(worths) or 1
+            return {0: _Rating(1, 1)}
+        whole = sum(sought.worths) or 1
+        places = [self._find(word)[1] for word in sought.words]
+        places += (sorted(map(self._unfold, self._places_of(each))) for each in sought.phrases)
+        worths = [*sought.worths, *[whole] * len(sought.phrases)]
 
         def share(start: int, chars: int) -> float:
             return sum(
@@ -99,24 +130,21 @@ class Text:
         last = len(self._text) - SNIPPET_CHARS
         ending = next((each for each in sentences if each >= last), last)
         sequels = (start + SNIPPET_CHARS for start in self._shown)
-        rated: dict[int, tuple[float, float]] = {}
+        rated: dict[int, _Rating] = {}
         for start in sorted({0, *map(start_for, chain(sequels, *places))}):
             worth = share(start, SNIPPET_CHARS - _LONGEST_CUT_WORD)
             merit = worth + _EARLY_BONUS * share(start, _EARLY_CHARS)
             merit += _OPENING_BONUS * (start == 0 and self._is_opening)
             if start > last:  # There is room for more of what comes before.
                 start = ending if ending <= start else last
-            rated[start] = max(rated.get(start, (0, 0)), (worth, merit))
+            rated[start] = max(rated.get(start, _Rating(0, 0)), _Rating(worth, merit))
         return rated
 
-    def _share_shown(self, start: int) -> float:
+    def _repeats(self, start: int) -> float:
+        """Return the share of the stretch from `start` that has been shown."""
         stop = min(start + SNIPPET_CHARS, len(self._text))
         overlaps = (min(stop, each + SNIPPET_CHARS) - max(start, each) for each in self._shown)
         return sum(max(overlap, 0) for overlap in overlaps) / max(stop - start, 1)
-
-    def _show(self, start: int) -> str:
-        self._shown.add(start)
-        return self._cut(start)
 
     def _cut(self, start: int) -> str:
         text, stop = self._text.replace("\n", " "), start + SNIPPET_CHARS

@@ -18,7 +18,7 @@ from sessionmemd.formats.wrappers import split_known_wrappers, split_wrappers
 from sessionmemd.masking import Masker, find_secrets
 from sessionmemd.memory.takeaways import take_away
 from sessionmemd.search.query import parse_query
-from sessionmemd.search.snippet import Text
+from sessionmemd.search.snippet import SNIPPET_CHARS, Sought, Text
 from sessionmemd.search.terms import index_terms
 from sessionmemd.transcript.conversion import Conversion, Sequence
 from sessionmemd.transcript.envelope import read_envelope, read_value
@@ -75,8 +75,9 @@ def masking(text):
 
 def search(text):
     index_terms(text)
-    words = parse_query(text).words
-    Text(text).snippet(words, [1.0] * len(words))
+    query = parse_query(text)
+    shown, sought = Text(text), Sought.of(query, [1.0] * len(query.words))
+    assert len(shown.snippet(sought)) <= SNIPPET_CHARS >= len(shown.next_snippet(sought) or "")
 
 
 def markdown(text):

@@ -26,6 +26,50 @@ def test_an_error_a_question_and_narration_carry_the_reply_that_settled_them(cha
     assert chat.search("lock file")[0].answer is None
 
 
+def aside(sentences):
+    return " ".join(f"Step {number} of the work went as planned." for number in range(sentences))
+
+
+@pytest.mark.parametrize("before", range(0, 120, 7))
+def test_a_snippet_shows_what_follows_the_words_wherever_they_stand(chat, before):
+    point = f"The kiln cracked. {aside(5)} Its clay was wet."
+    chat.append(user(f"{aside(before)} {point} {aside(30)}"))
+
+    (hit,) = chat.search("Why did the kiln crack?")
+
+    assert hit.snippet.startswith(point)
+
+
+def test_a_quoted_phrase_is_in_the_snippet_although_its_words_come_earlier(chat):
+    chat.append(user(f"Index the cache. {aside(30)} Then cache the index. {aside(30)}"))
+
+    assert chat.search('"cache the index"')[0].snippet.startswith("Then cache the index")
+
+
+def test_each_hit_that_leads_to_one_long_reply_shows_another_part_of_it(daemon, chat):
+    points = "The kiln ran hot.", "A kiln needs a day to cool.", "The kiln is mended."
+    reply = " ".join(f"{point} {aside(12)}" for point in points)
+    chat.append_many([user("What broke the kiln?"), assistant(reply, id="reply")])
+
+    hits = chat.search("kiln")
+
+    assert [hit.answer.id for hit in hits] == ["reply", "reply"]
+    shown = " ".join(f"{hit.snippet} {hit.answer.snippet}" for hit in hits)
+    printed = daemon.run("search", "kiln", "-s", chat.name).stdout
+    assert all(point in shown and point in printed for point in points)
+
+
+@pytest.mark.parametrize("before", [0, 17, 18, 19, 130, 131, 132, 133])
+def test_no_part_of_a_long_reply_shows_a_secret(chat, before):
+    lines = "\n".join(f"MIIEvQIBADANBgkqhkiG9w0BAQEFAASC{number:032}" for number in range(25))
+    key = f"-----BEGIN PRIVATE KEY-----\n{lines}\n-----END PRIVATE KEY-----"
+    reply = f"{aside(before)} The kiln's key:\n{key}\nThe kiln is locked. {aside(9)}"
+    chat.append_many([user("The kiln?"), user("The kiln!"), assistant(reply)])
+
+    assert "MIIE" in repr(chat.search("kiln"))
+    assert "MIIE" not in repr(chat.search("kiln", mask=True))
+
+
 @pytest.mark.parametrize(
     ("earlier", "later"),
     [

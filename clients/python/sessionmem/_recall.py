@@ -106,7 +106,9 @@ class Recall:
 
     def _show_hit(self, hit: Hit) -> str:
         place = "" if hit.session == self._session else f' in session "{hit.session}"'
-        return f"[{hit.id}]{place} {hit.role}, {_day(hit.time)}: {' '.join(hit.snippet.split())}"
+        answer = f" → answer [{hit.answer.id}] {hit.answer.snippet}" if hit.answer else ""
+        text = " ".join((hit.snippet + answer).split())
+        return f"[{hit.id}]{place} {hit.role}, {_day(hit.time)}: {text}"
 
 
 def _day(seconds: float | None) -> str:

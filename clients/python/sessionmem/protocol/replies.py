@@ -250,7 +250,7 @@ class Checked(Struct, frozen=True):
 
 
 class Answer(Struct, frozen=True):
-    """The reply that settled a hit, in the same session."""
+    """The reply that settled a hit, in the same session. If the hit is that reply, more of it."""
 
     id: str
     snippet: str

@@ -166,7 +166,7 @@ export interface Hit {
   title: string | null;
   project: string | null;
   agent: string | null;
-  /** The reply that settled it, in the same session. */
+  /** The reply that settled it, in the same session. If the hit is that reply, more of it. */
   answer: { id: string; snippet: string } | null;
 }
 
