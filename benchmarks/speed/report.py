@@ -34,7 +34,7 @@ class Figure:
         return statistics.median(self.samples)
 
     def __str__(self) -> str:
-        scale = {"ms": 1e3, "MB": 1e-6, "/s": 1, "prompts": 1}[self.unit]
+        scale = {"ms": 1e3, "MB": 1e-6, "/s": 1, "prompt(s)": 1}[self.unit]
         text = f"{_digits(self.median * scale)} {self.unit}"
         if len(self.samples) < 3:
             return text

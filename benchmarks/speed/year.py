@@ -141,7 +141,7 @@ def _measure_cold_brief(daemon: Daemon, label: str) -> Iterator[Row]:
         finally:
             _run(daemon, "-m", "sessionmemd", "stop")
         work = f"The whole brief of {label} when a hook starts the daemon, {state} its caches"
-        yield Row.within(work, Figure([prompts], "prompts"), Figure([1], "prompts"), 1)
+        yield Row.within(work, Figure([prompts], "prompt(s)"), Figure([1], "prompt(s)"), 1)
         yield Row.within("The same in time, against a second", Figure([took]), Figure([1]), None)
 
 

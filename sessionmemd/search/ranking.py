@@ -42,7 +42,7 @@ async def rank(found: Matches, reading: Reading, limit: int) -> list[Ranked]:
     hits = choose_hits(shortlist, limit + _RUNNERS_UP, query.is_question)
     ranked = []
     for match in put_conclusions_first(hits, snippet)[:limit]:
-        ranked.append(Ranked(match.piece, find_reply(reading, match.piece)))
+        ranked.append(Ranked(match.piece, find_reply(reading, match.piece, scorer.share_in)))
         await pacer.yield_if_due()
     return ranked
 

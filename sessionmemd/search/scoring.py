@@ -7,6 +7,8 @@ was said shortly before or after it. docs/search.md says how the weights were ch
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import reduce
+from operator import or_
 from types import MappingProxyType
 
 from msgspec import Struct
@@ -102,6 +104,11 @@ class Scorer:
             if match.words >> bit & 1:
                 gain = self._found.rarities[bit] * (text.strength_of(word) - 1)
                 match.score += _weight_of(match.piece) * gain
+
+    def share_in(self, pieces: list[Piece]) -> float:
+        """Return the share of the query's worth that these pieces have between them."""
+        words = reduce(or_, (self._words.get(piece.id, 0) for piece in pieces), 0)
+        return self._worth_of(words) / (self._worth_of(self._all) or 1)
 
     async def _choose_candidates(self) -> dict[int, Match]:
         """Neither one long entry nor one repetitive session may take all the places."""

@@ -26,6 +26,27 @@ def test_an_error_a_question_and_narration_carry_the_reply_that_settled_them(cha
     assert chat.search("lock file")[0].answer is None
 
 
+@pytest.mark.parametrize(
+    ("closing", "expected"),
+    [("The pull request is open.", "reaction"), ("I added the yaml module.", "closing")],
+)
+def test_an_error_in_a_long_run_carries_the_next_words_unless_the_last_are_on_it(
+    chat, closing, expected
+):
+    chat.append_many(
+        [
+            user("Ship the export."),
+            result("c", "No module named 'yaml'", is_error=True),
+            assistant("The lock file lacks a package, so I add it.", id="reaction"),
+            *(assistant(f"Now part {number}.") for number in range(4)),
+            assistant(closing, id="closing"),
+        ]
+    )
+
+    assert chat.search("No module named yaml")[0].answer.id == expected
+    assert chat.search("ship")[0].answer.id == "closing"
+
+
 def aside(sentences):
     return " ".join(f"Step {number} of the work went as planned." for number in range(sentences))
 
