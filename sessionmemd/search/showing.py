@@ -62,10 +62,7 @@ class Snippets:
         self._catalog = catalog
 
     async def cut(
-        self,
-        exchanges: Sequence[Exchange],
-        mask: bool,
-        sought: Sought,
+        self, exchanges: Sequence[Exchange], mask: bool, sought: Sought
     ) -> dict[Exchange, Shown]:
         """Bring the sessions' rows up to date too. A session that has gone gets no snippet."""
         maskers: dict[str, Masker | None] = {}
@@ -76,7 +73,7 @@ class Snippets:
                 maskers[name] = await self._maskers.of(name) if mask else None
 
         await for_each(list({each.hit.session for each in exchanges}), prepare)
-        shown = [each for each in exchanges if each.hit.session in maskers]
+        shown = [each for each in dict.fromkeys(exchanges) if each.hit.session in maskers]
         if not shown:
             return {}
         job = Job("search", None)
@@ -85,9 +82,7 @@ class Snippets:
 
 
 def _cut_all(
-    exchanges: list[Exchange],
-    maskers: Mapping[str, Masker | None],
-    sought: Sought,
+    exchanges: list[Exchange], maskers: Mapping[str, Masker | None], sought: Sought
 ) -> list[Shown]:
     """Of a reply that comes up again, the part is shown that adds the most."""
 

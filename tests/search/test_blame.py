@@ -119,6 +119,21 @@ def test_a_subagents_change_has_its_parents_request(client, shop, tmp_path):
     assert (change.session, change.request) == (imported.session, "Speed up the cart")
 
 
+def test_subagents_of_one_long_request_each_show_its_start(client, shop, tmp_path):
+    parent = ClaudeLog("long", cwd=str(shop))
+    parent.turn("Speed up the cart. " + "Mind the details. " * 60)
+    client.import_file(parent.write(tmp_path / "long.jsonl"))
+    for agent in "b1", "b2":
+        helper = ClaudeLog("long", cwd=str(shop), agentId=agent, isSidechain=True)
+        helper.turn("Cache the totals")
+        helper.call("c", "Edit", file_path=f"{shop}/src/cart.py", old_string="a", new_string="b")
+        client.import_file(helper.write(tmp_path / f"agent-{agent}.jsonl"))
+
+    assert [text[:17] for text in requests(client, "src/cart.py", shop)] == [
+        "Speed up the cart"
+    ] * 2
+
+
 def test_a_commit_is_found_by_its_hash_and_not_where_it_was_only_read(client, shop, work):
     printed = git(shop, "commit", "--allow-empty", "-m", "Round totals")
     commit = git(shop, "rev-parse", "HEAD")

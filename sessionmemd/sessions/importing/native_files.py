@@ -172,6 +172,7 @@ async def _scan(job: Job[FileSource]) -> tuple[Index, Iterable[bytes]]:
     with _scanning(source.path, index, source.file.read_at) as scanner:
         async for chunk in source.chunks(0):
             await feed_paced(scanner, chunk, pacer)
+            await pacer.yield_if_due()
     return index, rewrite.clean_lines(index, Reader(index.tree, source.file.read_at))
 
 
