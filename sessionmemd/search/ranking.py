@@ -5,7 +5,7 @@ import functools
 from msgspec import Struct
 
 from sessionmemd.search.answers import find_reply
-from sessionmemd.search.conclusions import put_conclusions_first
+from sessionmemd.search.conclusions import find_choice, put_conclusions_first
 from sessionmemd.search.matching import Matches
 from sessionmemd.search.piece import Piece
 from sessionmemd.search.reading import Reading
@@ -40,9 +40,13 @@ async def rank(found: Matches, reading: Reading, limit: int) -> list[Ranked]:
         return reading.text(piece).snippet(Sought.of(query, found.rarities))
 
     hits = choose_hits(shortlist, limit + _RUNNERS_UP, query.is_question)
+    pieces = [match.piece for match in put_conclusions_first(hits, snippet)]
+    best = pieces[0] if pieces and query.is_question else None
+    if best and (choice := find_choice(best, snippet(best), reading, scorer)):
+        pieces = [choice, *(piece for piece in pieces if piece != choice)]
     ranked = []
-    for match in put_conclusions_first(hits, snippet)[:limit]:
-        ranked.append(Ranked(match.piece, find_reply(reading, match.piece, scorer.share_in)))
+    for piece in pieces[:limit]:
+        ranked.append(Ranked(piece, find_reply(reading, piece, scorer.share_in)))
         await pacer.yield_if_due()
     return ranked
 

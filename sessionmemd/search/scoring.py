@@ -110,6 +110,10 @@ class Scorer:
         words = reduce(or_, (self._words.get(piece.id, 0) for piece in pieces), 0)
         return self._worth_of(words) / (self._worth_of(self._all) or 1)
 
+    def may_be_hit(self, piece: Piece) -> bool:
+        required = self._found.required
+        return self._reading.only.admits(piece) and (required is None or piece.id in required)
+
     async def _choose_candidates(self) -> dict[int, Match]:
         """Neither one long entry nor one repetitive session may take all the places."""
         wanted = max(_CANDIDATES, _CANDIDATES_FOR_A_HIT * self._limit)
@@ -125,7 +129,7 @@ class Scorer:
                 words = self._words.get(piece.id, 0)
                 entry, session = (piece.key, piece.position, words), (piece.key, words)
                 in_entry[entry] += 1
-                if in_entry[entry] > _PIECES_OF_AN_ENTRY or not self._admits(piece):
+                if in_entry[entry] > _PIECES_OF_AN_ENTRY or not self.may_be_hit(piece):
                     continue
                 in_session[session] += in_entry[entry] == 1
                 if in_session[session] <= most_in_session:
@@ -151,10 +155,6 @@ class Scorer:
 
         best_first = sorted(groups, key=promise, reverse=True)
         return [each for group in best_first for each in sorted(groups[group], reverse=True)]
-
-    def _admits(self, piece: Piece) -> bool:
-        required = self._found.required
-        return self._reading.only.admits(piece) and (required is None or piece.id in required)
 
     def _match_of(self, piece: Piece) -> Match:
         words = self._words.get(piece.id, 0)
@@ -199,7 +199,7 @@ class Scorer:
             chosen[best.piece.id] = best
             for piece in dialogue.beside(turn):
                 is_reply = piece.turn == turn + 1 and piece is dialogue.turns[piece.turn][0]
-                if not self._admits(piece):
+                if not self.may_be_hit(piece):
                     continue
                 if piece.id not in self._words and piece.id not in chosen:
                     if not (replies and is_reply and dialogue.asks(turn)):

@@ -113,6 +113,28 @@ def test_the_later_of_two_conclusions_comes_first(chat, earlier, later):
 
 
 @pytest.mark.parametrize(
+    ("before", "reply", "is_first"),
+    [
+        ([], "go with 3.9", True),
+        ([], "no, 4.0", True),
+        ([], "yes, 3.7", False),
+        ([], "what is new in 3.9?", False),
+        ([], "now tag 1.2.0", False),
+        ([user("Now the docs."), assistant("They are built.")], "publish them as 3.9", False),
+    ],
+)
+def test_a_value_that_the_person_then_picks_comes_first(chat, before, reply, is_first):
+    offer = assistant("I pinned the glaze library to 3.7, though 3.9 would work.", id="offer")
+    chat.append_many([offer, *before, user(reply, id="reply"), assistant("Done.")])
+    question = "Which version of the glaze library did we pin?"
+
+    assert found(chat, question)[0] == ("reply" if is_first else "offer")
+    assert "reply" not in found(chat, question, role="assistant")
+    chat.set_leaf("offer")
+    assert found(chat, question) == ["offer"]
+
+
+@pytest.mark.parametrize(
     ("query", "expected"),
     [
         ("2.10.3", ["tagged"]),
