@@ -134,9 +134,8 @@ def _measure_cold_brief(daemon: Daemon, label: str) -> Iterator[Row]:
                     break
             took = time.perf_counter() - started
             later = f"{state}-later"
-            if told != (
-                _hook(daemon, "SessionStart", later) or _hook(daemon, "UserPromptSubmit", later)
-            ):
+            whole = _hook(daemon, "SessionStart", later) or _hook(daemon, "UserPromptSubmit", later)
+            if not told or told != whole:
                 raise RuntimeError("the brief was not the one that a running daemon gives")
         finally:
             _run(daemon, "-m", "sessionmemd", "stop")

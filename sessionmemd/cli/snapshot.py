@@ -8,9 +8,9 @@ from typing import Any
 from sessionmem import Client, Conflict, InvalidSession, NotFound
 from sessionmem.protocol import codec, jsontext, replies, requests
 from sessionmemd.transcript.envelope import read_envelope
-from sessionmemd.transcript.index import VERSION, Index
-from sessionmemd.transcript.reader import Reader
-from sessionmemd.transcript.scanner import Scanner
+from sessionmemd.transcript.index import VERSION
+from sessionmemd.transcript.reader import Reader, in_memory
+from sessionmemd.transcript.scanner import Scanned
 from sessionmemd.transcript.tree import Tree
 
 
@@ -77,17 +77,9 @@ class Snapshot:
     def scan(self) -> Reader:
         """Fetch all entries, and index them in memory as the daemon does on disk."""
         if not self.description.entry_count:
-            return Reader(Tree(), lambda offset, length: b"")
-        content = b"\n".join((*self.lines(), b""))
-
-        def read_at(offset: int, length: int) -> bytes:
-            return content[offset : offset + length]
-
-        index = Index()
-        scanner = Scanner(index, read_at)
-        scanner.feed(content)
-        scanner.finish()
-        return Reader(index.tree, read_at)
+            return Reader(Tree(), in_memory(b""))
+        scanned = Scanned.of(self.lines())
+        return Reader(scanned.index.tree, in_memory(scanned.text))
 
     def position_in(self, tree: Tree, entry_id: str) -> int:
         if entry_id not in tree.positions:

@@ -18,7 +18,7 @@ import structlog
 
 from sessionmem.protocol.errors import InvalidSession, StorageError
 from sessionmemd.search.index import SHARDS, Index, shard_of
-from sessionmemd.search.round import ROUND_BYTES, Diverged, Round
+from sessionmemd.search.round import SHORT_BYTES, Diverged, Round
 from sessionmemd.search.shard import Spoilt
 from sessionmemd.sessions import folders
 from sessionmemd.sessions.catalog import SURVEYED_AT_ONCE, Catalog
@@ -95,7 +95,7 @@ class Indexer:
         """A write pays only for this note."""
         self._mark(commit.session)
         size = commit.loaded.index.size if commit.loaded else 0
-        if commit.change is Change.REPLACED and size >= ROUND_BYTES // 4:
+        if commit.change is Change.REPLACED and size >= SHORT_BYTES:
             lane = self._lanes[shard_of(commit.session)]
             lane.has_enough = True
             lane.hurry.fire()

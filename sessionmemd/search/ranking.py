@@ -35,9 +35,11 @@ async def rank(found: Matches, reading: Reading, limit: int) -> list[Ranked]:
         scorer.refine(match, reading.text(match.piece))
         await pacer.yield_if_due()
 
+    sought = Sought.of(query, found.rarities)
+
     @functools.cache
     def snippet(piece: Piece) -> str:
-        return reading.text(piece).snippet(Sought.of(query, found.rarities))
+        return reading.text(piece).snippet(sought)
 
     hits = choose_hits(shortlist, limit + _RUNNERS_UP, query.is_question)
     pieces = [match.piece for match in put_conclusions_first(hits, snippet)]

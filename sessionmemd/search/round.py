@@ -1,6 +1,6 @@
 """What one round adds to a shard: the next entries of some sessions, made into rows by workers.
 
-A trip to a worker costs about as much as the rows of a short session. So the short sessions that
+A trip to a worker is a large part of what a short session costs. So the short sessions that
 are new to the index, of which an import brings thousands, all go in one.
 """
 
@@ -23,8 +23,8 @@ from sessionmemd.transcript.tree import NeedsRepair
 from sessionmemd.workers.pool import Overrun, Workers
 
 # A round ends with the entry that brings it to so many bytes of transcript.
-ROUND_BYTES = 2 * 1024 * 1024
-_SHORT_BYTES = ROUND_BYTES // 4
+_ROUND_BYTES = 2 * 1024 * 1024
+SHORT_BYTES = _ROUND_BYTES // 4
 
 
 class Diverged(Exception):
@@ -44,7 +44,7 @@ class Round:
         self._workers = workers
         self._suspects = suspects
         self._short: list[Whole] = []
-        self._room = ROUND_BYTES
+        self._room = _ROUND_BYTES
 
     @property
     def is_full(self) -> bool:
@@ -54,7 +54,7 @@ class Round:
         """Return whether that leaves nothing of the session to index. Raises Diverged."""
         name = view.session.name
         before = self._index.get(name)
-        is_short = before is None and view.index.size <= _SHORT_BYTES and name not in self._suspects
+        is_short = before is None and view.index.size <= SHORT_BYTES and name not in self._suspects
         if before is None:
             before = Indexed(name, self._index.new_key(name, _start_time(view), self.sessions))
         elif before.entries > view.count or view.digest_of_first(before.entries) != before.digest:

@@ -4,8 +4,6 @@ import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from msgspec import Struct
-
 from sessionmemd.sessions import folders
 from sessionmemd.sessions.loading import Loaded, feed_paced
 from sessionmemd.sessions.view import View
@@ -15,27 +13,10 @@ from sessionmemd.storage.scratch import scratch_path
 from sessionmemd.transcript.envelope import read_envelope, text_in
 from sessionmemd.transcript.header import complete_header, make_header, now
 from sessionmemd.transcript.index import Index
-from sessionmemd.transcript.reader import Reader, in_memory
-from sessionmemd.transcript.scanner import Scanner
+from sessionmemd.transcript.reader import Reader
+from sessionmemd.transcript.scanner import Scanned, Scanner
 
 _PIECE_BYTES = 32 * 1024
-
-
-class Scanned(Struct, frozen=True):
-    """A whole transcript with its index. A worker makes it, to spare the event loop the scan."""
-
-    text: bytes
-    index: Index
-
-    @classmethod
-    def of(cls, lines: Iterable[bytes]) -> "Scanned":
-        text, index = b"\n".join([*lines, b""]), Index()
-        Scanner(index, in_memory(text)).feed(text)
-        return cls(text, index)
-
-    def __iter__(self) -> Iterator[bytes]:
-        """Yield its lines."""
-        return iter(self.text.split(b"\n")[:-1])
 
 
 def new_header_id() -> str:

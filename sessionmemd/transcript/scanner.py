@@ -5,6 +5,9 @@ Lines end at 0x0A alone. The result does not depend on how the bytes are split b
 
 import codecs
 import zlib
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
 
 from sessionmem.protocol.errors import InvalidSession, TooLarge
 from sessionmem.protocol.limits import REQUEST_BYTES
@@ -12,7 +15,7 @@ from sessionmem.protocol.replies import Damage
 from sessionmemd.transcript.envelope import Envelope, read_envelope, read_value
 from sessionmemd.transcript.index import Index
 from sessionmemd.transcript.linker import Linker, Record
-from sessionmemd.transcript.reader import ReadAt
+from sessionmemd.transcript.reader import ReadAt, in_memory
 from sessionmemd.transcript.salvage import find_records
 
 LINE_BYTES = 2 * REQUEST_BYTES
@@ -143,6 +146,25 @@ class Scanner:
         if index.damaged_spans and index.damaged_spans[-1][1] >= span[0]:
             span = (index.damaged_spans.pop()[0], span[1])
         index.damaged_spans.append(span)
+
+
+class Scanned(Struct, frozen=True):
+    """A whole transcript in memory, with its index."""
+
+    text: bytes
+    index: Index
+
+    @classmethod
+    def of(cls, lines: Iterable[bytes]) -> "Scanned":
+        text, index = b"\n".join([*lines, b""]), Index()
+        scanner = Scanner(index, in_memory(text))
+        scanner.feed(text)
+        scanner.finish()
+        return cls(text, index)
+
+    def __iter__(self) -> Iterator[bytes]:
+        """Yield its lines."""
+        return iter(self.text.split(b"\n")[:-1])
 
 
 def _read_record(stored: bytes, offset: int) -> Record | None:

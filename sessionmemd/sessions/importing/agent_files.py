@@ -29,7 +29,6 @@ from sessionmemd.sessions.importing.guests import check_growth
 from sessionmemd.sessions.importing.opening import TASK, Job
 from sessionmemd.sessions.importing.outputs import may_lack_outputs, with_outputs
 from sessionmemd.sessions.importing.source import Source
-from sessionmemd.sessions.rewrite import Scanned
 from sessionmemd.sessions.session import NoSession, Session
 from sessionmemd.sessions.view import View
 from sessionmemd.sessions.writer import Writer
@@ -39,6 +38,7 @@ from sessionmemd.transcript.envelope import read_value
 from sessionmemd.transcript.header import iso_time, make_header
 from sessionmemd.transcript.reader import FileChanged, Reader, in_memory
 from sessionmemd.transcript.record_lines import RecordLines, SourceRecord
+from sessionmemd.transcript.scanner import Scanned
 from sessionmemd.transcript.stage import Batch
 from sessionmemd.transcript.tree import Tree
 from sessionmemd.workers import pool

@@ -44,7 +44,7 @@ from sessionmemd.transcript.envelope import Kind, read_envelope, read_value
 from sessionmemd.transcript.index import VERSION, Index
 from sessionmemd.transcript.reader import ReadAt, Reader, in_memory
 from sessionmemd.transcript.record_lines import RecordLines
-from sessionmemd.transcript.scanner import Scanner
+from sessionmemd.transcript.scanner import Scanned, Scanner
 from sessionmemd.transcript.stage import Batch
 from sessionmemd.workers import pool
 
@@ -176,11 +176,11 @@ async def _scan(job: Job[FileSource]) -> tuple[Index, Iterable[bytes]]:
     return index, rewrite.clean_lines(index, Reader(index.tree, source.file.read_at))
 
 
-def _scan_text(path: str, text: bytes) -> tuple[Index, rewrite.Scanned]:
+def _scan_text(path: str, text: bytes) -> tuple[Index, Scanned]:
     index, read_at = Index(), in_memory(text)
     with _scanning(path, index, read_at) as scanner:
         scanner.feed(text)
-    return index, rewrite.Scanned.of(rewrite.clean_lines(index, Reader(index.tree, read_at)))
+    return index, Scanned.of(rewrite.clean_lines(index, Reader(index.tree, read_at)))
 
 
 @contextlib.contextmanager
